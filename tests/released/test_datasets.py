@@ -1,0 +1,89 @@
+"""Datasets that the first release wrote, against what that release gave for each: see the fixtures' README."""
+
+import base64
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from beam_jobs.cli import main
+from beam_jobs.convert import convert
+from shardmill import Dataset
+from tests.support import manifest_of, records, shard_bytes, write
+
+CASES = Path(__file__).parents[1] / "fixtures" / "format-1" / "cases"
+WRITTEN_IN = "/tmp/format-1"
+
+
+class Case:
+    def __init__(self, name):
+        self.name, self.input, self.dataset = name, CASES / name / "input", CASES / name / "dataset"
+        self.expected = json.loads((CASES / name / "expected.json").read_text("utf-8"))
+
+
+@pytest.fixture(params=sorted(folder.name for folder in CASES.iterdir()))
+def case(request, monkeypatch):
+    case = Case(request.param)
+    monkeypatch.chdir(case.input)
+    return case
+
+
+def as_text(found):
+    return [base64.b64encode(record).decode() for record in found]
+
+
+def assert_holds(folder, expected):
+    """A later release may add keys to the counts and to a feature's entry."""
+    dataset = Dataset(folder)
+    assert {split: as_text(records(folder, split)) for split in dataset.splits} == expected["records"]
+    assert {name: dataset.vocabulary(name) for name in dataset.manifest["vocabularies"]} == expected["vocabularies"]
+    assert expected["rows"].items() <= dataset.manifest["rows"].items()
+    assert list(dataset.features) == list(expected["features"])
+    assert all(each.items() <= dataset.features[name].items() for name, each in expected["features"].items())
+    assert dataset.manifest["format_version"] == 1
+
+
+def test_it_opens_and_verifies(case):
+    assert_holds(case.dataset, case.expected["content"])
+    assert [main([command, str(case.dataset)]) for command in ("verify", "inspect", "head")] == [0, 0, 0]
+
+
+def test_it_reads_as_the_same_batches(case):
+    dataset = Dataset(case.dataset)
+    for split, expected in case.expected["batches"].items():
+        batch = dataset.to_numpy(split, masks=list(dataset.features))
+        assert {name: f"{values.dtype} {values.tolist()}" for name, values in batch.items()} == expected
+    count = dataset.num_examples()
+    (batch,) = dataset.to_tf(batch_size=count, masks=list(dataset.features)).as_numpy_iterator()
+    expected = case.expected["batches"][dataset.split_name()]
+    assert {name: f"{values.dtype} {values.tolist()}" for name, values in batch.items()} == expected
+
+
+def test_it_serves_the_same_bytes(case, tmp_path):
+    dataset = Dataset(case.dataset)
+    for each in (dataset, dataset.export(tmp_path / "export"), *map(Dataset, case.dataset.parent.glob("export"))):
+        assert as_text(each.encode(case.expected["requests"])) == case.expected["encoded"]
+
+
+def test_it_takes_an_append_with_the_same_records_ids_and_splits(case, tmp_path):
+    out = shutil.copytree(case.dataset, tmp_path / "out")
+    dataset = convert("more", out, append=True)
+    assert_holds(out, case.expected["appended"])
+    assert as_text(dataset.encode(case.expected["requests"])) == case.expected["encoded_after_append"]
+    assert shard_bytes(case.dataset).items() < shard_bytes(out).items()
+    assert manifest_of(out)["spec"] == manifest_of(case.dataset)["spec"]
+    assert main(["verify", str(out)]) == 0
+
+
+def test_its_resolved_spec_gives_the_same_dataset(case, tmp_path):
+    moved = shutil.copytree(case.dataset, tmp_path / "old")
+    spec = write(moved / "spec.yaml", (moved / "spec.yaml").read_text("utf-8").replace(WRITTEN_IN, str(CASES)))
+    convert(None, tmp_path / "out", spec, fit_from=case.expected["options"].get("fit_from"))
+    assert_holds(tmp_path / "out", case.expected["content"])
+
+
+def test_an_export_lends_its_ids(tmp_path):
+    case = Case("fit_from")
+    convert(case.input / "first", tmp_path / "out", fit_from=CASES / "semicolons" / "export")
+    assert_holds(tmp_path / "out", case.expected["content"])
