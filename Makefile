@@ -1,5 +1,5 @@
 PYTHON ?= python3
-# Public test data and the benchmark's workloads live outside the repository: see docs/development.md.
+# Public test data lives outside the repository: see docs/development.md.
 SHARDMILL_TEST_DATA ?= $(wildcard $(abspath ../shared/data))
 export SHARDMILL_TEST_DATA
 export NO_GCE_CHECK = true
@@ -8,7 +8,7 @@ UV := .venvs/uv/bin/uv
 BIN := .venv/bin
 KERNELS := shardmill/kernels/_native.abi3.so
 
-.PHONY: install demo test lint lock clean
+.PHONY: install demo test test-tokenizers lint lock clean
 
 install: $(KERNELS)
 
@@ -32,6 +32,10 @@ demo: install
 
 test: install lint
 	$(BIN)/pytest -q -n 2
+
+# The tests that download a tokenizer from Hugging Face's hub.
+test-tokenizers: install
+	$(BIN)/pytest -q --hub
 
 lint: install
 	$(BIN)/ruff check .

@@ -17,7 +17,6 @@ SCALE_PARTS = ["joined", "scale"]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--shared", type=Path, required=True, help="the folder with make_data.py, peers.py and specs")
     parser.add_argument("--public", type=Path, required=True, help="the folder with housing and banking77")
     parser.add_argument("--work", type=Path, required=True, help="where data is cached and results are saved")
     parser.add_argument("--peers-python", type=Path, required=True)
@@ -28,8 +27,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
-    if not (arguments.shared / "make_data.py").is_file():
-        parser.error(f"{arguments.shared} has no make_data.py. Set SHARDMILL_BENCH to the workloads' folder.")
     if arguments.runs < 1 or arguments.scale <= 0:
         parser.error("--runs and --scale must be above 0.")
     return arguments
@@ -40,7 +37,6 @@ def main() -> int:
     os.environ["NO_GCE_CHECK"] = "true"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     bench = Bench(
-        shared=arguments.shared.absolute(),
         public=arguments.public.absolute(),
         work=arguments.work.absolute(),
         peers_python=arguments.peers_python.absolute(),

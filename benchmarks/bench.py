@@ -11,13 +11,13 @@ from benchmarks.measure import BenchError, Command, Run, measure
 
 WORKLOADS = ["clicks", "housing", "reviews"]
 CHECKOUT = Path(__file__).parent.parent
+WORKLOAD_FILES = CHECKOUT / "benchmarks/workloads"
 SHARDMILL = Path(sys.executable).with_name("shardmill")
 CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
 class Bench:
-    shared: Path
     public: Path
     work: Path
     peers_python: Path
@@ -33,12 +33,12 @@ class Bench:
         return self.public / name
 
     def spec(self, workload: str) -> Path:
-        return self.shared / f"{workload}.yaml"
+        return WORKLOAD_FILES / f"{workload}.yaml"
 
     def generate(self, workload: str, parent: Path, scale: float) -> Path:
         command: Command = [
             sys.executable,
-            self.shared / "make_data.py",
+            WORKLOAD_FILES / "make_data.py",
             parent,
             "--scale",
             str(scale),

@@ -1,5 +1,4 @@
 # docs/performance.md describes these settings.
-SHARDMILL_BENCH ?= ../shared/bench
 BENCH_WORK ?= build/bench
 BENCH_PARTS ?=
 BENCH_WORKLOADS ?=
@@ -8,7 +7,7 @@ BENCH_PEERS_PYTHON ?= .venvs/peers/bin/python
 BENCH_SCALE ?= 1
 BENCH_RUNS ?= 3
 
-BENCH = $(BIN)/python -m benchmarks --shared "$(SHARDMILL_BENCH)" --public "$(SHARDMILL_TEST_DATA)" \
+BENCH = $(BIN)/python -m benchmarks --public "$(SHARDMILL_TEST_DATA)" \
 	--work "$(BENCH_WORK)" --peers-python "$(BENCH_PEERS_PYTHON)" --uv $(UV) --scale $(BENCH_SCALE) \
 	--runs $(BENCH_RUNS) --peers $(BENCH_PEERS) --workloads $(BENCH_WORKLOADS)
 

@@ -1,6 +1,4 @@
 # The conversion on Flink: see docs/flink.md. Needs Java 17, Maven and iproute2.
-SHARDMILL_BENCH ?= ../shared/bench
-
 .PHONY: flink-jars test-engine
 
 flink-jars: build/flink-jars/installed
@@ -13,5 +11,4 @@ build/flink-jars/installed: deploy/flink/pom.xml
 	touch $@
 
 test-engine: install flink-jars
-	PATH="$(abspath $(BIN)):$$PATH" SHARDMILL_BENCH="$(abspath $(SHARDMILL_BENCH))" \
-		deploy/flink/with-flink.sh $(BIN)/pytest -q tests/slow/test_flink.py
+	PATH="$(abspath $(BIN)):$$PATH" deploy/flink/with-flink.sh $(BIN)/pytest -q tests/slow/test_flink.py

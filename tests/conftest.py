@@ -7,6 +7,8 @@ import pytest
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
+pytest_plugins = ["tests.hub"]
+
 
 @pytest.fixture(scope="session")
 def public_data():

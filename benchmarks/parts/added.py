@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import added_data
-from benchmarks.bench import CHECKOUT, Bench
+from benchmarks.bench import CHECKOUT, WORKLOAD_FILES, Bench
 from benchmarks.contest import Peer, contest
 from benchmarks.measure import Command
 from benchmarks.report import Report
 
 WORKLOADS = {"jpegs": added_data.jpegs, "documents": added_data.documents, "columns": added_data.columns}
-OPTIONS: dict[str, list[str | Path]] = {"documents": ["--spec", CHECKOUT / "benchmarks/documents.yaml"]}
+OPTIONS: dict[str, list[str | Path]] = {"documents": ["--spec", WORKLOAD_FILES / "documents.yaml"]}
 
 
 def run(bench: Bench, report: Report) -> None:

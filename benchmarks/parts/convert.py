@@ -2,7 +2,7 @@
 
 import statistics
 
-from benchmarks.bench import Bench
+from benchmarks.bench import CHECKOUT, Bench
 from benchmarks.contest import Peer, contest
 from benchmarks.report import Report
 
@@ -14,7 +14,7 @@ def run(bench: Bench, report: Report) -> None:
         peers = [
             Peer(
                 name,
-                [bench.peers_python, bench.shared / "peers.py", name, workload, data.parent],
+                [bench.peers_python, CHECKOUT / "benchmarks/peers/converters.py", name, workload, data.parent],
                 runs=bench.runs if name == "expert" else 1,  # the others take minutes
                 keeps_order=name in ("expert", "loop"),
             )

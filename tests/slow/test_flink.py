@@ -1,7 +1,6 @@
 """The conversion on Flink. `make test-engine` runs this file beside the job server."""
 
 import json
-import os
 import re
 import shlex
 import shutil
@@ -61,9 +60,7 @@ def banking77(public_data):
 
 @pytest.fixture(scope="session")
 def clicks(tmp_path_factory):
-    bench, folder = Path(os.environ["SHARDMILL_BENCH"]), tmp_path_factory.mktemp("bench")
-    if not bench.is_dir():
-        pytest.skip(f"{bench} is missing: set SHARDMILL_BENCH")
+    bench, folder = ROOT / "benchmarks" / "workloads", tmp_path_factory.mktemp("bench")
     subprocess.run([sys.executable, bench / "make_data.py", folder, "--scale=0.1", "--only=clicks"], check=True)
     return [folder / "clicks", f"--spec={bench / 'clicks.yaml'}"], 200_000
 

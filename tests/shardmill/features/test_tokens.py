@@ -91,6 +91,7 @@ def hub_tokenizer():
     return tokenizers.Tokenizer.from_pretrained(HUB_NAME)
 
 
+@pytest.mark.hub
 def test_pretrained_ids_are_those_of_tokenizers_itself(tmp_path, hub_tokenizer):
     tokenizer = {"tokenizer": {"pretrained": HUB_NAME}}
     spec = text_features(whole=tokenizer, cut=tokenizer | {"max_length": 6})
@@ -103,6 +104,7 @@ def test_pretrained_ids_are_those_of_tokenizers_itself(tmp_path, hub_tokenizer):
     assert dataset.export(tmp_path / "assets").encode([{"t": text} for text in [*TEXTS, ""]]) == records(dataset.path)
 
 
+@pytest.mark.hub
 def test_the_datasets_copy_of_a_tokenizer_serves_every_later_run(tmp_path, hub_tokenizer):
     file, out = write(tmp_path / "model" / "tokenizer.json", hub_tokenizer.to_str()), tmp_path / "out"
     spec = text_features(t={"tokenizer": {"pretrained": file.parent}})
@@ -117,6 +119,7 @@ def test_the_datasets_copy_of_a_tokenizer_serves_every_later_run(tmp_path, hub_t
     assert records(convert({"t": TEXTS}, tmp_path / "scored", fit_from=out).path) == records(out)
 
 
+@pytest.mark.hub
 def test_a_tokenizer_that_cannot_be_used_is_a_usage_error(tmp_path, hub_tokenizer):
     for file in (write(tmp_path / "bad.json", "{}"), tmp_path / "none.json"):
         with pytest.raises(UsageError, match="can't be loaded"):
