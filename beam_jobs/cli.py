@@ -58,7 +58,7 @@ def _dispatch(argv: list[str]) -> int:
         for name, summary in COMMANDS.items()
     }
     name = parser.parse_args(argv[:1]).command
-    module = importlib.import_module(f"beam_jobs.{name}")
+    module = importlib.import_module(f"beam_jobs.commands.{name}")
     module.add_arguments(parsers[name])
     parse = getattr(module, "parse_arguments", argparse.ArgumentParser.parse_args)
     return module.run(parse(parsers[name], argv[1:]))

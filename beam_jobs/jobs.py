@@ -9,11 +9,13 @@ from typing import Any
 from shardmill import storage
 from shardmill.errors import DataError, UsageError, suggestion
 from shardmill.formats.tables import is_table
-from shardmill.spec import checks, load
-from shardmill.spec.flags import FLAGS
+from shardmill.plan import load, make, recipe
+from shardmill.plan.checksums import check_unchanged
+from shardmill.plan.flags import FLAGS
+from shardmill.plan.model import PLAN, Request
+from shardmill.publishing import workspace
+from shardmill.spec import checks
 from shardmill.spec.model import Spec
-from shardmill.steps import plan, recipe, workspace
-from shardmill.steps.checksums import check_unchanged
 from shardmill.steps.job import Job
 
 _RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
@@ -27,11 +29,11 @@ class UpToDate(UsageError):
 def open_job(inputs: Any, output: str | os.PathLike[str], spec: Any = None, **options: Any) -> Iterator[Job]:
     """A job for the transforms, from `convert`'s arguments. Run its pipeline inside the `with` block."""
     with planned(output, *understand(inputs, spec, options), options.get("scratch")) as (job, _):
-        job.save("plan", job.plan)  # for workers in other processes
+        PLAN.save(job.scratch, job.plan)  # for workers in other processes
         yield job
 
 
-def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tuple[Spec, plan.Request]:
+def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tuple[Spec, Request]:
     for name in options:
         if name not in (*_RUN_OPTIONS, *FLAGS):
             nearest = suggestion(name, (*_RUN_OPTIONS, *FLAGS))
@@ -49,7 +51,7 @@ def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tup
     if inputs is not None:
         spec = replace(spec, input=replace(spec.input, files=() if tables else _files(inputs)))
     fit_from, chunk_bytes = options.get("fit_from"), options.get("chunk_bytes")
-    return spec, plan.Request(
+    return spec, Request(
         overwrite=bool(options.get("overwrite")),
         append=bool(options.get("append")),
         replace=_paths(options.get("replace") or ()),
@@ -77,18 +79,19 @@ def _paths(paths: Any) -> tuple[str, ...]:
 
 
 @contextmanager
-def planned(output: Any, spec: Spec, request: plan.Request, scratch: Any) -> Iterator[tuple[Job, workspace.Lease]]:
+def planned(output: Any, spec: Spec, request: Request, scratch: Any) -> Iterator[tuple[Job, workspace.Lease]]:
     if not output:
         raise UsageError("No output folder is given.")
-    with workspace.opened(storage.absolute(output), storage.absolute(scratch) if scratch else None) as (job, lease):
+    with workspace.opened(storage.absolute(output), storage.absolute(scratch) if scratch else None) as (folders, lease):
+        job = Job(**vars(folders))
         if not (request.overwrite or request.append):
-            request = replace(request, is_rerun=lease.finished_request == plan.fingerprint(spec, request))
-        made = plan.make(job, spec, request)
+            request = replace(request, is_rerun=lease.finished_request == make.fingerprint(spec, request))
+        made = make.make(folders, spec, request)
         if made is None:
             raise UpToDate(f"{job.output} already has every input.")
-        job.once("plan", lambda: made)
+        PLAN.hold(job.scratch, made)
         if not recipe.needs_rows(made):
-            job.save("recipe", recipe.settle(made, None))
+            recipe.RECIPE.save(job.scratch, recipe.resolve(made, None))
         try:
             yield job, lease
         except (DataError, FileNotFoundError):

@@ -13,11 +13,13 @@ from beam_jobs.progress import Progress
 from beam_jobs.summary import Outcome
 from shardmill import Dataset, storage
 from shardmill.fitting.advice import remarks
-from shardmill.spec.model import Tokenizer
+from shardmill.plan import recipe
+from shardmill.plan.assumed import with_assumptions
+from shardmill.spec.feature import Tokenizer
 from shardmill.spec.render import render
-from shardmill.steps import recipe, survey
+from shardmill.steps import survey
+from shardmill.steps.infer import EVIDENCE
 from shardmill.steps.job import Job
-from shardmill.steps.publish import with_assumptions
 from transforms import BuildVocabularies, EncodeExamples, InferSpec, ReadRows, ScanChunks, WriteShards
 from transforms.fit import TakeVocabularies
 
@@ -63,7 +65,7 @@ def infer(inputs: Any, spec_source: Any, beam_args: Sequence[str], options: dict
     with tempfile.TemporaryDirectory() as folder, jobs.planned(folder, spec, request, None) as (job, lease):
         with Progress(job, is_quiet=not sys.stderr.isatty()):
             runner.run(_inference, job, lease)
-        plan, resolved, evidence = job.plan, job.recipe.spec, job.load("evidence")
+        plan, resolved, evidence = job.plan, job.recipe.spec, EVIDENCE.load(job.scratch)
         # Outside a dataset, a pretrained tokenizer goes by the name that it was given.
         given = {path: Tokenizer(pretrained=name) for name, path in plan.tokenizers.items()}
         features = {

@@ -10,9 +10,9 @@ from shardmill.errors import DataError, UsageError, counted, listed, quoted, sug
 from shardmill.reading.options import ReaderOptions
 
 if TYPE_CHECKING:
-    from shardmill.reading.plan import Plan
+    from shardmill.reading.schedule import Schedule
 
-Rows = Iterable[Mapping[str, Any]]
+RawRows = Iterable[Mapping[str, Any]]
 
 
 class Dataset:
@@ -94,60 +94,60 @@ class Dataset:
 
     def feature_spec(self, sequences: str = "padded") -> dict[str, Any]:
         """What `tf.io.parse_example` and `tf.io.parse_single_example` take."""
-        from shardmill.reading.layout import Layout
+        from shardmill.reading.form import Form
         from shardmill.reading.tf_parse import feature_spec
 
-        return feature_spec(Layout.stored(self.manifest, sequences))
+        return feature_spec(Form.stored(self.manifest, sequences))
 
     def to_tf(self, split: str | None = None, **options: Unpack[ReaderOptions]) -> Any:
         """A `tf.data.Dataset` of known cardinality."""
-        plan = self._plan(split, options)
+        schedule = self._schedule(split, options)
         from shardmill.reading.tf_reader import to_tf
 
-        return to_tf(plan)
+        return to_tf(schedule)
 
     def to_numpy(self, split: str | None = None, **options: Unpack[ReaderOptions]) -> Any:
         """Everything in memory, as one batch."""
         from shardmill.reading.numpy_reader import read_all
 
-        return read_all(self._plan(split, options))
+        return read_all(self._schedule(split, options))
 
     def batches(self, split: str | None = None, **options: Unpack[ReaderOptions]) -> Iterator[Any]:
         """A generator of NumPy batches, or of single examples where there is no `batch_size`."""
         from shardmill.reading.numpy_reader import read_batches
 
-        return read_batches(self._plan(split, options))
+        return read_batches(self._schedule(split, options))
 
     def to_torch(self, split: str | None = None, **options: Unpack[ReaderOptions]) -> Any:
         """An `IterableDataset` that divides the split between ranks and between loader workers."""
-        plan = self._plan(split, options)
+        schedule = self._schedule(split, options)
         from shardmill.reading.torch_reader import TorchDataset
 
-        return TorchDataset(plan)
+        return TorchDataset(schedule)
 
-    def encode(self, rows: Rows) -> list[bytes]:
+    def encode(self, rows: RawRows) -> list[bytes]:
         """Raw rows as serialized Examples, exactly as `convert` writes them."""
         return self._encoder.encode(rows)
 
-    def transform(self, rows: Rows, **options: Unpack[ReaderOptions]) -> Any:
+    def transform(self, rows: RawRows, **options: Unpack[ReaderOptions]) -> Any:
         """Raw rows as one NumPy batch, as the readers give it."""
         return self._transformer(self.encode(rows), options)
 
     def export(self, folder: str | os.PathLike[str]) -> "Dataset":
         """Write a frozen copy without shards, for serving, and open it."""
-        from shardmill.serving import export
+        from shardmill.serving.export import export
 
         export(self.path, self.manifest, storage.absolute(folder))
         return Dataset(folder)
 
-    def _plan(self, split: str | None, options: ReaderOptions) -> "Plan":
-        from shardmill.reading.plan import plan_reading
+    def _schedule(self, split: str | None, options: ReaderOptions) -> "Schedule":
+        from shardmill.reading.schedule import schedule_reading
 
-        return plan_reading(self.path, self.manifest, self.split_name(split), options)
+        return schedule_reading(self.path, self.manifest, self.split_name(split), options)
 
     @cached_property
     def _encoder(self) -> Any:
-        from shardmill.serving import RowEncoder
+        from shardmill.serving.encoder import RowEncoder
 
         return RowEncoder(self.path, self.manifest)
 

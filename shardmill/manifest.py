@@ -7,7 +7,7 @@ from typing import Any
 from shardmill import storage
 from shardmill.errors import DataError, listed, quoted
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest. A dataset that uses nothing new is written as version 1.
 MANIFEST = "manifest.json"
 SPEC = "spec.yaml"
 JOURNAL = ".shardmill-journal.json"

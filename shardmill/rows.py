@@ -1,6 +1,6 @@
 """A batch of raw rows, as the formats give it and the features take it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from shardmill.errors import quoted
+from shardmill.notes import Note
 
 BATCH_BYTES = 4 << 20
 BATCH_ROWS = 1 << 17
 BATCH_CELLS = 3 << 20
+DROPPED = ("filtered", "duplicates", "unused")
 _ROW_BITS, _BATCH_BITS = 17, 26
 
 
@@ -28,6 +30,15 @@ class Reject(NamedTuple):
         return f"{self.file}, line {self.line}{column}: {self.reason}."
 
 
+class Origin(NamedTuple):
+    """A batch as it was read, whatever has become of it since."""
+
+    position: int
+    columns: tuple[str, ...]  # that the files themselves hold
+    lines: np.ndarray
+    file_index: np.ndarray | None
+
+
 @dataclass(frozen=True)
 class Rows:
     columns: dict[str, pa.Array]  # text formats give text, and an empty cell is ""
@@ -41,6 +52,11 @@ class Rows:
     typed_text: dict[str, bool] = field(default_factory=dict)  # where the format has types: whether a value was text
     from_path: tuple[str, ...] = ()  # columns that come from the file's path, not its content
     column_lines: dict[str, int] = field(default_factory=dict)  # documents: the line that each column is
+    notes: Sequence[Note] = ()
+    origin: Origin | None = None
+    split_names: Sequence[str] = ()  # once the rows are divided among splits
+    split_index: np.ndarray | None = None  # each row's place in `split_names`
+    dropped: Mapping[str, int] = field(default_factory=dict)  # how many rows operators left out, by `DROPPED` key
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -50,6 +66,17 @@ class Rows:
 
     def file_of(self, row: int) -> str:
         return self.files[0 if self.file_index is None else self.file_index[row]]
+
+    def by_split(self) -> dict[str, np.ndarray]:
+        """A mask of each split's rows."""
+        if self.split_index is None:
+            return {self.split: np.ones(len(self), np.bool_)}
+        return {name: self.split_index == number for number, name in enumerate(self.split_names)}
+
+    def take(self, indices: Any) -> "Rows":
+        """The rows at these places, which may repeat."""
+        indices = np.asarray(indices, np.int64)
+        return self._part({name: cells.take(indices) for name, cells in self.columns.items()}, indices)
 
     def filter(self, keep: Any) -> "Rows":
         """The rows for which a boolean array is true."""
@@ -64,11 +91,14 @@ class Rows:
     def slice(self, start: int, stop: int) -> "Rows":
         """A run of rows. What was rejected or skipped goes with the first."""
         part = self._part({name: cells[start:stop] for name, cells in self.columns.items()}, slice(start, stop))
-        return replace(part, position=self.position + start, rejects=(), blank_rows=0) if start else part
+        if not start:
+            return part
+        return replace(part, position=self.position + start, rejects=(), blank_rows=0, notes=(), dropped={})
 
     def _part(self, columns: dict[str, pa.Array], chosen: Any) -> "Rows":
         file_index = None if self.file_index is None else self.file_index[chosen]
-        return replace(self, columns=columns, lines=self.lines[chosen], file_index=file_index)
+        split_index = None if self.split_index is None else self.split_index[chosen]
+        return replace(self, columns=columns, lines=self.lines[chosen], file_index=file_index, split_index=split_index)
 
 
 def batch_bytes(columns: int) -> int:
@@ -85,9 +115,11 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def numbered(batches: Iterable[Rows], chunk: int) -> Iterator[Rows]:
-    """Give each batch of a chunk its position."""
+    """Give each batch of a chunk its position, and note what it holds."""
     for index, rows in enumerate(batches):
-        yield replace(rows, position=(chunk << _BATCH_BITS | index) << _ROW_BITS)
+        position = (chunk << _BATCH_BITS | index) << _ROW_BITS
+        own = tuple(name for name in rows.columns if name not in rows.from_path)
+        yield replace(rows, position=position, origin=Origin(position, own, rows.lines, rows.file_index))
 
 
 def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
@@ -133,4 +165,5 @@ def _joined(batches: list[Rows]) -> Rows:
         file_index=np.concatenate(file_index),
         rejects=[reject for rows in batches for reject in rows.rejects],
         blank_rows=sum(rows.blank_rows for rows in batches),
+        notes=[note for rows in batches for note in rows.notes],
     )

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from beam_jobs import cli
-from shardmill.steps import journal
+from shardmill.publishing import journal
 from shardmill.storage.local import LocalStore
 
 CHANGES = ("write", "move", "delete", "prune", "delete_tree")

@@ -26,7 +26,7 @@ def read(tmp_path, content, name="data.csv", chunk_bytes=1 << 30, wanted=(), **o
     source = Source(*storage.stat(path), name)
     source = source._replace(layout=reader.describe(source))
     pieces = [piece for piece, _ in reader.cut(0, source, chunk_bytes)]
-    pieces = reader.settle(source, pieces, [reader.scan(source, piece) for piece in pieces])
+    pieces = reader.align_cuts(source, pieces, [reader.scan(source, piece) for piece in pieces])
     batches = [rows for piece in pieces for rows in reader.read(source, piece)]
     columns = list(source.layout.columns or dict.fromkeys(column for rows in batches for column in rows.columns))
     return Read(

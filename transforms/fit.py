@@ -5,17 +5,15 @@ from collections.abc import Iterable
 import apache_beam as beam
 
 from shardmill.fitting.evidence import Evidence
+from shardmill.plan import recipe
 from shardmill.rows import Rows
-from shardmill.steps import combine, recipe, survey
+from shardmill.steps import combine, infer, survey
 from shardmill.steps.job import Job
 from transforms.steps import Accumulate, Once, Shares, Work, added_up, after, each, waits_for
 
 
-def _settle(job: Job, found: list[Evidence]) -> list[str]:
-    evidence = found[0] if found else Evidence()
-    if job.plan.request.is_inspection:
-        job.save("evidence", evidence)
-    job.save("recipe", recipe.settle(job.plan, evidence))
+def _resolve(job: Job, found: list[Evidence]) -> list[str]:
+    infer.conclude(job, found[0] if found else Evidence())
     return ["recipe"]
 
 
@@ -26,7 +24,7 @@ class _Examiner:
         self._job, self._total = job, Evidence()
 
     def add(self, rows: Rows) -> list[Evidence]:
-        for evidence in recipe.gather(self._job, rows):
+        for evidence in infer.gather(self._job, rows):
             self._total.add(evidence)
         return []
 
@@ -43,7 +41,7 @@ class InferSpec(beam.PTransform):
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         examined = rows | "Examine" >> beam.ParDo(Accumulate(self._job, _Examiner)).with_outputs("Evidence")
-        return rows.pipeline | "Settle" >> Once(self._job, _settle, added_up(examined.Evidence, self._job, Evidence))
+        return rows.pipeline | "Resolve" >> Once(self._job, _resolve, added_up(examined.Evidence, self._job, Evidence))
 
 
 def _rankers(job: Job, *_: object) -> Iterable[tuple[int, None]]:
@@ -71,8 +69,8 @@ class BuildVocabularies(beam.PTransform):
         if inferred is None and recipe.needs_rows(job.plan):
             inferred = rows | InferSpec(job)
             rows = after(rows, inferred)
-        surveyed = rows | "Survey" >> beam.ParDo(Accumulate(job, survey.Survey)).with_outputs("Run", "Statistics")
-        counts = surveyed.Run | Shares(job) | "Merge" >> Work(job, combine.merge)
+        surveyed = rows | "Survey" >> beam.ParDo(Accumulate(job, survey.Survey)).with_outputs("Parcel", "Statistics")
+        counts = surveyed.Parcel | Shares(job) | "Merge" >> Work(job, combine.merge)
         tasks = (
             (counts, pipeline | "Rankers" >> Once(job, _rankers, *waits_for(inferred)))
             | beam.Flatten()

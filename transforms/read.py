@@ -25,7 +25,7 @@ class ScanChunks(beam.PTransform):
     def expand(self, begin: Any) -> beam.PCollection:
         job = self._job
         scans = begin | "List" >> Once(job, making_tasks(_chunk_numbers)) | "Scan" >> Work(job, scan.scan)
-        return begin | "Settle" >> Once(job, scan.settle, beam.pvalue.AsIter(scans))
+        return begin | "AlignCuts" >> Once(job, scan.exact_chunks, beam.pvalue.AsIter(scans))
 
 
 class ReadRows(beam.PTransform):

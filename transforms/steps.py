@@ -9,7 +9,7 @@ import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from shardmill.kernels.memory import reuse_freed_memory
-from shardmill.steps import spill
+from shardmill.scratch import spill
 from shardmill.steps.job import Job
 
 _END = object()
@@ -155,12 +155,16 @@ class Work(beam.PTransform):
         return tasks | beam.GroupByKey() | "Run" >> self._apply
 
 
-def _by_place(run: spill.Run) -> tuple[str, spill.Run]:
+def _by_place(run: spill.Parcel) -> tuple[str, spill.Parcel]:
     return f"{run.prefix}{run.topic}", run
 
 
 def _for_group(function: Callable[..., Any], job: Job, group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
-    return map(as_task, function(job, group[1]))
+    return map(as_task, function(job.scratch, group[1]))
+
+
+def _narrow(job: Job, item: spill.Parcel | spill.Share) -> Iterable[Any]:
+    return map(_by_place, spill.narrow(job.scratch, item))
 
 
 class Shares(beam.PTransform):
@@ -176,7 +180,7 @@ class Shares(beam.PTransform):
             | beam.Map(_by_place)
             | "ByTopic" >> beam.GroupByKey()
             | "PlanNarrowing" >> each(self._job, partial(_for_group, spill.narrowings))
-            | "Narrow" >> Work(self._job, partial(_mapped, _by_place, spill.narrow))
+            | "Narrow" >> Work(self._job, _narrow)
             | "ByPrefix" >> beam.GroupByKey()
             | "PlanShares" >> each(self._job, partial(_for_group, spill.shares))
         )

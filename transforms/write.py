@@ -6,7 +6,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.io import iobase, tfrecordio
 
-from shardmill.steps import blocks, layout, publish
+from shardmill.steps import blocks, publish, sharding
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard, write
@@ -19,7 +19,7 @@ class _ShardWriter(iobase.Writer):
     def __init__(self, job: Job) -> None:
         self._job = job
 
-    def write(self, shard: layout.Shard) -> None:
+    def write(self, shard: sharding.ShardContents) -> None:
         with self._job.watch.working():
             self._staged = write(self._job, shard)
 
@@ -53,11 +53,11 @@ class _ShardSink(tfrecordio._TFRecordSink):
         return [self._job.output]
 
 
-def _lay_out(job: Job, found: Iterable[blocks.Block], tallies: list[Tally]) -> Iterator[layout.Shard]:
-    return layout.lay_out(job, found, tallies[0] if tallies else Tally())
+def _assign(job: Job, found: Iterable[blocks.Block], tallies: list[Tally]) -> Iterator[sharding.ShardContents]:
+    return sharding.assign(job, found, tallies[0] if tallies else Tally())
 
 
-def _tasks(group: tuple[Any, Iterable[layout.Shard]]) -> Iterable[layout.Shard]:
+def _tasks(group: tuple[Any, Iterable[sharding.ShardContents]]) -> Iterable[sharding.ShardContents]:
     return group[1]
 
 
@@ -75,11 +75,13 @@ class WriteShards(tfrecordio.WriteToTFRecord):
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
         job, pipeline = self._job, examples.pipeline
-        staged = examples | "Stage" >> beam.ParDo(Accumulate(job, blocks.Stager)).with_outputs("Block", "Run", "Tally")
+        staged = examples | "Stage" >> beam.ParDo(Accumulate(job, blocks.Stager)).with_outputs(
+            "Block", "Parcel", "Tally"
+        )
         found = staged.Block
         if job.plan.spec.output.shuffle is not None:
-            found = staged.Run | Shares(job) | "Shuffle" >> Work(job, blocks.shuffled_blocks)
+            found = staged.Parcel | Shares(job) | "Shuffle" >> Work(job, blocks.shuffled_blocks)
         tally = added_up(staged.Tally, job, Tally)
-        shards = pipeline | "LayOut" >> Once(job, making_tasks(_lay_out), beam.pvalue.AsIter(found), tally)
+        shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
         published = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))
         return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(published))

@@ -14,7 +14,7 @@ from benchmarks import outputs
 from benchmarks.bench import CORES, Bench
 from benchmarks.measure import measure, seconds_of
 from benchmarks.report import Report
-from shardmill.compression import CODECS
+from shardmill.containers.compression import CODECS
 
 BLOCK_BYTES = 2 << 20
 # Shardmill skips the interpreter's slow exit, so the floor does too.

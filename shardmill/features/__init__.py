@@ -7,7 +7,8 @@ from shardmill.features.numbers import Float, Int
 from shardmill.features.strings import String
 from shardmill.features.times import Timestamp
 from shardmill.features.tokens import Category, Text
-from shardmill.spec.model import Feature, to_data
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import to_data
 
 TYPES: dict[str, type[FeatureType]] = {
     "int": Int,

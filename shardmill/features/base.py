@@ -6,10 +6,11 @@ import numpy as np
 
 from shardmill.features.cells import Cells
 from shardmill.kernels.encode import Values
-from shardmill.spec.model import Feature, Input
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
 
 if TYPE_CHECKING:
-    from shardmill.fitting.fitted import Fitted
+    from shardmill.features.fitted import Fitted
 
 COMMON_KEYS = frozenset({"type", "from", "required", "default"})
 LIST_KEYS = COMMON_KEYS | {"separator", "list"}

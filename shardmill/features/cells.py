@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from shardmill.errors import DataError, counted, quoted
 from shardmill.kernels.encode import Values
 from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.notes import Note
 from shardmill.rows import Reject, Rows, is_list, is_text
-from shardmill.spec.model import Feature
+from shardmill.spec.feature import Feature
 
 
 class Faults:
@@ -21,6 +22,8 @@ class Faults:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.good = np.ones(len(rows), np.bool_)
+        self.notes: list[Note] = list(rows.notes)
+        self.cut: dict[str, np.ndarray] = {}  # by feature: how many values `max_length` cut off each row
         self._by_row: dict[int, Reject] = {}
 
     def add(
@@ -33,6 +36,12 @@ class Faults:
                 line = self.rows.column_lines.get(column) or int(self.rows.lines[row])
                 told = reason(place) if reason else kind
                 self._by_row[row] = Reject(self.rows.file_of(row), line, column, told, kind, advice)
+
+    def note(self, rows: np.ndarray, text: str, noun: str, example: str = "", advice: str = "") -> None:
+        """Something worth a notice, once for each entry of `rows`."""
+        if len(rows):
+            file, line = self.rows.file_of(rows[0]), int(self.rows.lines[rows[0]])
+            self.notes.append(Note(text, noun, len(rows), file, line, example, advice))
 
     def rejects(self) -> list[Reject]:
         """With the rows that the format rejected, in input order."""

@@ -18,7 +18,7 @@ from shardmill.rows import BATCH_BYTES, Rows, is_text
 from shardmill.spec.model import Spec
 
 if TYPE_CHECKING:
-    from shardmill.fitting.fitted import Fitted
+    from shardmill.features.fitted import Fitted
 
 
 class Encoder:

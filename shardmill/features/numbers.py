@@ -10,10 +10,11 @@ from shardmill.features.base import LIST_KEYS, FeatureType
 from shardmill.features.cells import Cells
 from shardmill.kernels.encode import Values
 from shardmill.kernels.numbers import MISSING, NOT_A_NUMBER, NOT_WHOLE, OUT_OF_RANGE, Style, parse_numbers
-from shardmill.spec.model import Feature, Input
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
 
 if TYPE_CHECKING:
-    from shardmill.fitting.fitted import Fitted
+    from shardmill.features.fitted import Fitted
 
 _ADVICE = (
     "If it marks a missing value, list it under `input.missing`; for a number such as 3,5 or 1,234 set `decimal` "

@@ -9,7 +9,7 @@ from shardmill.kernels.encode import Values
 from shardmill.kernels.numbers import MISSING, NOT_A_NUMBER, OK, OUT_OF_RANGE, Style, parse_numbers
 from shardmill.kernels.strings import Strings
 from shardmill.kernels.times import parse_times
-from shardmill.spec.model import TICKS_PER_SECOND
+from shardmill.spec.feature import TICKS_PER_SECOND
 
 CLEAR_FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%Y年%m月%d日"),

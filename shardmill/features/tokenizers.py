@@ -11,7 +11,7 @@ from shardmill import storage
 from shardmill.errors import UsageError, quoted
 from shardmill.kernels.strings import Spans, Strings, offsets_of
 from shardmill.kernels.words import split_words
-from shardmill.spec.model import Tokenizer
+from shardmill.spec.feature import Tokenizer
 
 _FILE = "tokenizer.json"
 _PRETRAINED_BATCH = 512  # an encoding takes a hundred times its text's memory
@@ -54,7 +54,7 @@ def fetch_pretrained(name: str) -> bytes:
     """A tokenizer's file, from a path or from Hugging Face's hub, with its bytes as they are there."""
     library = _library()
     try:
-        if name.startswith(("/", "gs://")):
+        if storage.is_absolute(name):
             path = name if name.endswith(".json") else storage.join(name, _FILE)
         else:
             from huggingface_hub import hf_hub_download  # comes with `tokenizers`

@@ -13,10 +13,10 @@ from shardmill.features.cells import Cells
 from shardmill.kernels.encode import Values
 from shardmill.kernels.fingerprint import fingerprints
 from shardmill.kernels.strings import Spans, Strings, offsets_of, runs_of
-from shardmill.spec.model import Feature
+from shardmill.spec.feature import Feature
 
 if TYPE_CHECKING:
-    from shardmill.fitting.fitted import Fitted
+    from shardmill.features.fitted import Fitted
 
 _TOKEN_KEYS = {"vocabulary", "hash_buckets", "lowercase", "max_length"}
 

@@ -1,1 +1,1 @@
-"""What is learned from the data: types, vocabularies and statistics."""
+"""What is learned from the data: types and statistics."""

@@ -6,7 +6,7 @@ from shardmill.fitting.evidence import Evidence
 from shardmill.fitting.inference import count_missing
 from shardmill.kernels.strings import Strings
 from shardmill.kernels.times import parse_times
-from shardmill.spec.model import Feature
+from shardmill.spec.feature import Feature
 
 
 def remarks(feature: Feature, evidence: Evidence) -> list[str]:

@@ -19,7 +19,8 @@ from shardmill.fitting.evidence import (
     Sightings,
 )
 from shardmill.kernels.numbers import Trait
-from shardmill.spec.model import Feature, Input
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
 
 _POINT, _COMMA = 0, 16  # where each style's traits are in a sighting's key
 _MISSING = Trait.EMPTY | Trait.MISSING_WORD

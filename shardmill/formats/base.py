@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from shardmill.rows import Rows
-from shardmill.spec.model import Input
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Format:
     has_types: ClassVar[bool] = False  # else every value reaches the features as text
     spells_as_json: ClassVar[bool] = False  # that text is JSON's, for a value that was no string
     is_one_row: ClassVar[bool] = False  # each file is
+    is_new: ClassVar[bool] = False  # format version 1 lacks it
 
     def __init__(self, options: Input, wanted: frozenset[str] = frozenset()) -> None:
         self.options = options
@@ -69,14 +71,18 @@ class Format:
     def describe(self, source: Source) -> Layout:
         raise NotImplementedError
 
+    def features_of(self, sources: Sequence[Source]) -> dict[str, Feature]:
+        """By column, the features that the files themselves settle, for those to which the spec gives no type."""
+        return {column: Feature(type=name) for column, name in self.types.items()}
+
     def cut(self, index: int, source: Source, chunk_bytes: int) -> list[tuple[Piece, int]]:
         """Pieces of about `chunk_bytes`, each with its size."""
         return [(Piece(index), source.size)]
 
     def scan(self, source: Source, piece: Piece) -> Any:
-        """What `settle` needs to know of a piece."""
+        """What `align_cuts` needs to know of a piece."""
 
-    def settle(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
+    def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         """A file's pieces, each moved to start at a row and given its line."""
         return list(pieces)
 

@@ -12,11 +12,11 @@ from shardmill.errors import DataError, counted
 from shardmill.formats import streams
 from shardmill.formats.base import Layout, Source
 from shardmill.formats.header import DELIMITERS, Header, find_header
-from shardmill.formats.lines import Batch, LinesFormat, LinesLayout
+from shardmill.formats.lines import LinesFormat, LinesLayout, ParsedRows
 from shardmill.kernels import csv
 from shardmill.names import distinct
 from shardmill.rows import BATCH_CELLS, BATCH_ROWS, Reject, Rows
-from shardmill.spec.model import Input
+from shardmill.spec.input import Input
 
 _SAMPLE_BYTES = 1 << 15
 _SAMPLE_LINES = 12
@@ -71,7 +71,7 @@ class Csv(LinesFormat):
             streams.check_utf8(text, source.path, located.first_line, located.encoding)
         return header
 
-    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> Batch:
+    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> ParsedRows:
         layout: LinesLayout = source.layout
         names = layout.columns or ()
         parsed = csv.parse(data, is_last, layout.dialect, line, min(BATCH_ROWS, BATCH_CELLS // layout.dialect.columns))
@@ -84,7 +84,7 @@ class Csv(LinesFormat):
         columns = {name: cells.to_arrow(pa.large_string()) for name, cells in zip(names, parsed.columns, strict=False)}
         rejects = [_reject(source, *bad_row) for bad_row in parsed.bad_rows]
         rows = Rows(columns, parsed.lines, [source.path], rejects=rejects, blank_rows=parsed.blank_rows)
-        return Batch(parsed.used, parsed.next_line, rows)
+        return ParsedRows(parsed.used, parsed.next_line, rows)
 
 
 def _sample(source: Source, layout: LinesLayout, has_header: bool) -> str:

@@ -8,7 +8,7 @@ from shardmill import limits
 from shardmill.errors import DataError, counted, listed, quoted
 from shardmill.formats.sample import SAMPLE_ROWS, Row, data_numbers, heads_numbers, is_number, split_rows, values_below
 from shardmill.formats.titles import Titles, find_titles
-from shardmill.spec.model import Input
+from shardmill.spec.input import Input
 
 DELIMITERS = ",;\t|"
 

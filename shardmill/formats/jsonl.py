@@ -6,7 +6,7 @@ import pyarrow as pa
 from shardmill import limits
 from shardmill.errors import DataError
 from shardmill.formats.base import Layout, Source
-from shardmill.formats.lines import Batch, LinesFormat
+from shardmill.formats.lines import LinesFormat, ParsedRows
 from shardmill.kernels import jsonl
 from shardmill.kernels.strings import Strings, offsets_of
 from shardmill.rows import BATCH_CELLS, BATCH_ROWS, Reject, Rows
@@ -33,7 +33,7 @@ class JsonLines(LinesFormat):
     def describe(self, source: Source) -> Layout:
         return self.locate_rows(source, None)
 
-    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> Batch:
+    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> ParsedRows:
         parsed = jsonl.parse(data, is_last, line, BATCH_ROWS, BATCH_CELLS, limits.COLUMNS)
         if parsed.fault:
             raise DataError(f"{source.path}, line {parsed.next_line}: {_PAST_LIMIT[parsed.fault]}.")
@@ -57,7 +57,7 @@ class JsonLines(LinesFormat):
         rows = Rows(
             columns, parsed.lines, [source.path], rejects=rejects, blank_rows=parsed.blank_rows, typed_text=typed_text
         )
-        return Batch(parsed.used, parsed.next_line, rows)
+        return ParsedRows(parsed.used, parsed.next_line, rows)
 
 
 def _column(values: Strings, rows: np.ndarray, flags: np.ndarray, count: int) -> pa.Array:

@@ -29,13 +29,13 @@ class LinesLayout(Layout):
     ends_at_last_value: bool = False  # blank lines are rows, except those that end the file
 
 
-class Batch(NamedTuple):
+class ParsedRows(NamedTuple):
     used: int
     next_line: int
     rows: Rows
 
 
-class _Scanned(NamedTuple):
+class _Followed(NamedTuple):
     start: int
     stop: int
     outside: csv.Scan  # if the piece starts outside a quoted cell
@@ -43,7 +43,7 @@ class _Scanned(NamedTuple):
 
 
 class LinesFormat(Format):
-    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> Batch:
+    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> ParsedRows:
         """The whole rows at the start of `data`, up to a batch of them."""
         raise NotImplementedError
 
@@ -77,7 +77,7 @@ class LinesFormat(Format):
         cuts = even_cuts(layout.start, max(stop, layout.start), chunk_bytes)
         return [(Piece(index, start, stop), stop - start) for start, stop in pairwise(cuts)]
 
-    def scan(self, source: Source, piece: Piece) -> _Scanned | None:
+    def scan(self, source: Source, piece: Piece) -> _Followed | None:
         """At the start of a line the parser is inside a quoted cell or outside one, so both are followed."""
         if piece.stop is None:
             return None
@@ -85,7 +85,7 @@ class LinesFormat(Format):
         start = piece.start if piece.start == layout.start else _next_line_start(source, piece.start, piece.stop)
         if start >= piece.stop:  # inside one long line, which the piece where it starts will follow
             no_row = csv.Scan(False, 0, -1, 0)
-            return _Scanned(piece.stop, piece.stop, no_row, no_row._replace(ends_in_quote=True))
+            return _Followed(piece.stop, piece.stop, no_row, no_row._replace(ends_in_quote=True))
         stop = _next_line_start(source, piece.stop, source.size)
         if stop - start > limits.ROW_BYTES:  # refuse a row that is too long before holding it
             before = storage.read(source.path, start, piece.stop)
@@ -94,9 +94,11 @@ class LinesFormat(Format):
                 raise DataError(f"{source.path}: the row at byte {row_start:,} {limits.ROW_TOO_LONG}.")
         data = storage.read(source.path, start, stop)
         outside = csv.scan(data, layout.dialect, in_quote=False)
-        return _Scanned(start, stop, outside, csv.scan(data, layout.dialect, True) if layout.dialect.quote else outside)
+        return _Followed(
+            start, stop, outside, csv.scan(data, layout.dialect, True) if layout.dialect.quote else outside
+        )
 
-    def settle(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
+    def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         if pieces[0].stop is None:
             return list(pieces)
         in_quote, line = False, source.layout.first_line

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from shardmill.errors import UsageError
 from shardmill.formats.base import Layout, Source
-from shardmill.formats.lines import Batch, LinesFormat
+from shardmill.formats.lines import LinesFormat, ParsedRows
 from shardmill.kernels import csv
 from shardmill.rows import BATCH_ROWS, Rows
 
@@ -19,7 +19,7 @@ class Text(LinesFormat):
             raise UsageError("input.columns: the text format has one column. For more, use `format: csv`.")
         return self.locate_rows(source, columns)
 
-    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> Batch:
+    def parse(self, source: Source, data: np.ndarray, is_last: bool, line: int) -> ParsedRows:
         parsed = csv.parse(data, is_last, csv.Dialect(), line, BATCH_ROWS)
         columns = {source.layout.columns[0]: parsed.columns[0].to_arrow(pa.large_string())}
-        return Batch(parsed.used, parsed.next_line, Rows(columns, parsed.lines, [source.path]))
+        return ParsedRows(parsed.used, parsed.next_line, Rows(columns, parsed.lines, [source.path]))

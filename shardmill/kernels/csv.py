@@ -25,7 +25,7 @@ class Dialect(NamedTuple):
         return np.array([*marks, self.skip_spaces, self.columns, self.pad], np.int64)
 
 
-class Parsed(NamedTuple):
+class ParsedCsv(NamedTuple):
     used: int  # bytes of whole rows
     next_line: int
     columns: list[Strings]
@@ -42,7 +42,7 @@ class Scan(NamedTuple):
     lines_before_first_row: int
 
 
-def parse(data: np.ndarray, is_last: bool, dialect: Dialect, line: int, max_rows: int) -> Parsed:
+def parse(data: np.ndarray, is_last: bool, dialect: Dialect, line: int, max_rows: int) -> ParsedCsv:
     """The whole rows at the start of `data`, which begins on `line`."""
     room = min(max_rows, len(data))
     packed, progress = dialect.packed(), np.array([0, line, 0, 0, 0, 0], np.int64)
@@ -58,7 +58,7 @@ def parse(data: np.ndarray, is_last: bool, dialect: Dialect, line: int, max_rows
     columns = [
         Strings(own, text[start:stop]) for own, (start, stop) in zip(offsets, pairwise(starts.tolist()), strict=True)
     ]
-    return Parsed(used, next_line, columns, lines[:rows].copy(), bad_rows[:bad].tolist(), blank, open_quote_line)
+    return ParsedCsv(used, next_line, columns, lines[:rows].copy(), bad_rows[:bad].tolist(), blank, open_quote_line)
 
 
 def scan(data: bytes, dialect: Dialect, in_quote: bool) -> Scan:

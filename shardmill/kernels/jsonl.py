@@ -15,7 +15,7 @@ IS_STRING, IN_LIST, EMPTY_LIST = 1, 2, 4
 NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, TOO_DEEP, TOO_WIDE, NO_MEMORY = range(1, 8)
 
 
-class Parsed(NamedTuple):
+class ParsedJson(NamedTuple):
     used: int
     next_line: int
     names: list[str]
@@ -35,7 +35,7 @@ def _most_cells(data: np.ndarray) -> int:
     return 1 + sum(block.count(mark) for block in blocks for mark in (b":", b",", b"["))
 
 
-def parse(data: np.ndarray, is_last: bool, line: int, max_rows: int, max_cells: int, max_columns: int) -> Parsed:
+def parse(data: np.ndarray, is_last: bool, line: int, max_rows: int, max_cells: int, max_columns: int) -> ParsedJson:
     """The whole lines at the start of `data`, which begins on `line`."""
     size, names = len(data), TokenTable()
     room, progress = min(max_rows, size), np.array([0, line, 0, 0, 0, 0, 0], np.int64)
@@ -52,4 +52,4 @@ def parse(data: np.ndarray, is_last: bool, line: int, max_rows: int, max_cells: 
     found = names.contents()
     in_order = [name.decode(errors="replace") for name in found.tokens.take(np.argsort(found.values))]
     texts, bad_lines = Strings(offsets[: count + 1], text), bad_rows[:bad].tolist()
-    return Parsed(used, next_line, in_order, cells[:count], texts, lines[:rows].copy(), bad_lines, blank, fault)
+    return ParsedJson(used, next_line, in_order, cells[:count], texts, lines[:rows].copy(), bad_lines, blank, fault)

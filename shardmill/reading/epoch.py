@@ -7,15 +7,15 @@ from itertools import islice
 import numpy as np
 
 from shardmill.kernels.decode import Records
-from shardmill.reading.parts import Piece
-from shardmill.reading.plan import SHARDS_AT_ONCE, Plan
+from shardmill.reading.parts import Stretch
+from shardmill.reading.schedule import SHARDS_AT_ONCE, Schedule
 from shardmill.reading.shards import read_shard
 
 
-def read_epoch(plan: Plan, epoch: int) -> Iterator[Records]:
+def read_epoch(schedule: Schedule, epoch: int) -> Iterator[Records]:
     """Blocks of any size. Every shard is read to its end, where it is checked, even if a remainder is dropped."""
-    blocks = _shuffled(plan, epoch) if plan.options.shuffle else _in_order(plan.pieces)
-    left = plan.examples
+    blocks = _shuffled(schedule, epoch) if schedule.options.shuffle else _in_order(schedule.stretches)
+    left = schedule.examples
     for block in blocks:
         if left > 0:
             yield block[:left]
@@ -38,9 +38,9 @@ def regroup(blocks: Iterable[Records], size: int) -> Iterator[Records]:
         yield Records.join(waiting)
 
 
-def read_piece(piece: Piece) -> Iterator[Records]:
-    rows, seen = piece.rows, 0
-    for block in read_shard(piece.shard):
+def read_stretch(stretch: Stretch) -> Iterator[Records]:
+    rows, seen = stretch.rows, 0
+    for block in read_shard(stretch.shard):
         first = max(rows.start - seen, (rows.start - seen) % rows.step)
         kept = block[first : max(rows.stop - seen, 0) : rows.step]
         seen += len(block)
@@ -51,16 +51,16 @@ def read_piece(piece: Piece) -> Iterator[Records]:
             yield kept
 
 
-def _in_order(pieces: Iterable[Piece]) -> Iterator[Records]:
-    for piece in pieces:
-        yield from read_piece(piece)
+def _in_order(stretches: Iterable[Stretch]) -> Iterator[Records]:
+    for stretch in stretches:
+        yield from read_stretch(stretch)
 
 
-def _shuffled(plan: Plan, epoch: int) -> Iterator[Records]:
-    random = np.random.default_rng(np.random.SeedSequence(plan.seed, spawn_key=(epoch, *plan.stream)))
-    pieces = [plan.pieces[index] for index in random.permutation(len(plan.pieces))]
-    sources = (regroup(read_piece(piece), plan.draw) for piece in pieces)
-    for window in regroup(_in_turns(sources), plan.window):
+def _shuffled(schedule: Schedule, epoch: int) -> Iterator[Records]:
+    random = np.random.default_rng(np.random.SeedSequence(schedule.seed, spawn_key=(epoch, *schedule.stream)))
+    stretches = [schedule.stretches[index] for index in random.permutation(len(schedule.stretches))]
+    sources = (regroup(read_stretch(stretch), schedule.draw) for stretch in stretches)
+    for window in regroup(_in_turns(sources), schedule.window):
         yield window[random.permutation(len(window))]
 
 

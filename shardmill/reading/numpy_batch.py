@@ -8,7 +8,7 @@ import numpy as np
 from shardmill.errors import DataError
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
 from shardmill.kernels.strings import offsets_of
-from shardmill.reading.layout import Field, Layout
+from shardmill.reading.form import Field, Form
 
 
 class Sparse(NamedTuple):
@@ -20,11 +20,11 @@ class Sparse(NamedTuple):
 
 
 class BatchMaker:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        fields = layout.fields
+    def __init__(self, form: Form) -> None:
+        self.form = form
+        fields = form.fields
         # A list with no values is a label all the same. Only the manifest can tell that from a missing one.
-        self._fixed_label = next((each.name for each in fields if each.name == layout.label and each.width), None)
+        self._fixed_label = next((each.name for each in fields if each.name == form.label and each.width), None)
         self._decoder = Decoder([Wanted(each.name, each.dtype, each.width, each.unknown_id or 0) for each in fields])
 
     def decode(self, records: Records) -> dict[str, Column]:
@@ -35,7 +35,7 @@ class BatchMaker:
         if self._fixed_label is not None:
             values, counts = columns[self._fixed_label]
             if not counts.all() or (values.dtype == np.float32 and np.isnan(values).any()):
-                raise DataError(f"An example has {self.layout.no_label}")
+                raise DataError(f"An example has {self.form.no_label}")
         return columns
 
     def batches(self, columns: dict[str, Column], batch_size: int | None) -> Iterator[dict[str, Any]]:
@@ -44,7 +44,7 @@ class BatchMaker:
         # What needs only slicing is shaped once for all the batches; the rest is made for each batch.
         ready: dict[str, Any] = {}
         later: list[tuple[Field, np.ndarray]] = []
-        for field in self.layout.fields:
+        for field in self.form.fields:
             values, counts = columns[field.name]
             if field.shape is None or field.encoding or field.mask:
                 ready.update(dict.fromkeys(filter(None, (field.name, field.mask)), counts))  # keeps the keys in order
@@ -71,10 +71,10 @@ class BatchMaker:
         mask = np.repeat(column.counts > 0, field.width or 0).reshape(shape)
         if field.dtype == "float32":
             mask = ~np.isnan(values)
-        if field.encoding == "image" and self.layout.image_size:
+        if field.encoding == "image" and self.form.image_size:
             from shardmill.reading.images import decode_images
 
-            return decode_images(values, self.layout.image_size, field.name), mask
+            return decode_images(values, self.form.image_size, field.name), mask
         if field.encoding == "one_hot":
             return _one_hot(values, field.num_ids), mask
         if field.encoding == "multi_hot":
@@ -86,9 +86,9 @@ class BatchMaker:
         if field.encoding == "multi_hot":
             return _multi_hot(values, counts, field.num_ids), counts > 0
         depth = field.num_ids if field.encoding == "one_hot" else None
-        if self.layout.sequences == "ragged":
+        if self.form.sequences == "ragged":
             return _ragged(values if depth is None else _one_hot(values, depth), counts), counts > 0
-        if self.layout.sequences == "sparse":
+        if self.form.sequences == "sparse":
             return _sparse(values, counts, depth), counts > 0
         mask = np.arange(counts.max(initial=0)) < counts[:, None]
         padded = np.full(mask.shape, b"" if field.dtype == "bytes" else 0 if depth is None else -1, values.dtype)

@@ -10,42 +10,42 @@ from shardmill.reading.shards import Shard
 SMALL_BYTES = 128 << 20
 
 
-class Piece(NamedTuple):
+class Stretch(NamedTuple):
     shard: Shard
     rows: range  # the shard's records that belong to the part
 
 
-def whole(shards: Sequence[Shard]) -> list[Piece]:
-    return [Piece(shard, range(shard.examples)) for shard in shards if shard.examples]
+def whole(shards: Sequence[Shard]) -> list[Stretch]:
+    return [Stretch(shard, range(shard.examples)) for shard in shards if shard.examples]
 
 
-def size_of(pieces: Sequence[Piece]) -> int:
-    return sum(len(piece.rows) for piece in pieces)
+def size_of(stretches: Sequence[Stretch]) -> int:
+    return sum(len(stretch.rows) for stretch in stretches)
 
 
 def even_sizes(total: int, count: int) -> list[int]:
     return [total // count + (index < total % count) for index in range(count)]
 
 
-def take_part(pieces: Sequence[Piece], sizes: Sequence[int], index: int) -> list[Piece]:
+def take_part(stretches: Sequence[Stretch], sizes: Sequence[int], index: int) -> list[Stretch]:
     """Part `index`, where the parts have these sizes. They are lined up as a deal would give them, then cut exactly."""
     count = len(sizes)
-    if sum(piece.shard.size for piece in pieces) <= SMALL_BYTES:
-        lined_up = [each for turn in range(count) for each in _every_nth(pieces, turn, count)]
+    if sum(stretch.shard.size for stretch in stretches) <= SMALL_BYTES:
+        lined_up = [each for turn in range(count) for each in _every_nth(stretches, turn, count)]
     else:
-        lined_up = [each for turn in range(count) for each in list(enumerate(pieces))[turn::count]]
+        lined_up = [each for turn in range(count) for each in list(enumerate(stretches))[turn::count]]
     start, stop = sum(sizes[:index]), sum(sizes[: index + 1])
     taken = []
     for place, (shard, rows) in lined_up:
         if kept := rows[max(start, 0) : max(stop, 0)]:
-            taken.append((place, Piece(shard, kept)))
+            taken.append((place, Stretch(shard, kept)))
         start, stop = start - len(rows), stop - len(rows)
-    return [piece for _, piece in sorted(taken, key=lambda pair: pair[0])]
+    return [stretch for _, stretch in sorted(taken, key=lambda pair: pair[0])]
 
 
-def _every_nth(pieces: Sequence[Piece], turn: int, count: int) -> list[tuple[int, Piece]]:
+def _every_nth(stretches: Sequence[Stretch], turn: int, count: int) -> list[tuple[int, Stretch]]:
     dealt = []
-    for place, (shard, rows) in enumerate(pieces):
-        dealt.append((place, Piece(shard, rows[turn::count])))
+    for place, (shard, rows) in enumerate(stretches):
+        dealt.append((place, Stretch(shard, rows[turn::count])))
         turn = (turn - len(rows)) % count
     return dealt

@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardmill import storage
+from shardmill.containers import CONTAINERS, DEFAULT
+from shardmill.containers.tfrecord_file import BLOCK_BYTES
 from shardmill.errors import DataError, counted
 from shardmill.kernels.crc import crc32c
 from shardmill.kernels.decode import Records
 from shardmill.manifest import Manifest
-from shardmill.reading.tfrecord import BLOCK_BYTES, TFRecordFile
 from shardmill.storage import FileInfo
 
 CHECKSUM_BUDGET = 2 << 30
@@ -35,7 +36,7 @@ def shards_of(folder: str, manifest: Manifest, split: str) -> list[Shard]:
 
 def read_shard(shard: Shard) -> Iterator[Records]:
     """The shard's records. The last block is held back until the whole file has proved right."""
-    file = TFRecordFile(shard.path, shard.compression)
+    file = CONTAINERS[DEFAULT](shard.compression).open(shard.path)
     held = None
     for block in file:
         if file.count > shard.examples:
@@ -92,7 +93,7 @@ def record_size(shards: Sequence[Shard]) -> int:
 
 @lru_cache(maxsize=64)
 def _first_record_size(shard: Shard) -> float:
-    for block in TFRecordFile(shard.path, shard.compression):
+    for block in CONTAINERS[DEFAULT](shard.compression).open(shard.path):
         return float((block.stops - block.starts).mean())
     return 0
 

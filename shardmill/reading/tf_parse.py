@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardmill.reading.layout import Field, Layout
+from shardmill.reading.form import Field, Form
 
 _DTYPES = {"int64": tf.int64, "float32": tf.float32, "bytes": tf.string}
 
 
-def feature_spec(layout: Layout) -> dict[str, Any]:
+def feature_spec(form: Form) -> dict[str, Any]:
     sequence = {
         "padded": partial(tf.io.FixedLenSequenceFeature, [], allow_missing=True),
         "ragged": partial(tf.io.RaggedFeature, row_splits_dtype=tf.int64),
         "sparse": tf.io.VarLenFeature,
-    }[layout.sequences]
+    }[form.sequences]
     return {
         field.name: sequence(_DTYPES[field.dtype])
         if field.shape is None
         else tf.io.FixedLenFeature(list(field.shape), _DTYPES[field.dtype], _default(field))
-        for field in layout.fields
+        for field in form.fields
     }
 
 
@@ -33,17 +33,17 @@ def _default(field: Field) -> Any:
     )
 
 
-def needs_whole_batches(layout: Layout) -> bool:
+def needs_whole_batches(form: Form) -> bool:
     """False if a batch is only a slice of a larger one, and as small as its records."""
-    return any(field.shape is None or field.encoding for field in layout.fields)
+    return any(field.shape is None or field.encoding for field in form.fields)
 
 
-def parse(layout: Layout, records: Any) -> dict[str, Any]:
+def parse(form: Form, records: Any) -> dict[str, Any]:
     """The stored values: a dense tensor for a fixed shape, with its mask if asked, and else a ragged one."""
     # The parser can't say where it used a default, so a feature that needs a mask is parsed as ragged.
-    ragged = [each for each in layout.fields if each.shape is None or (each.mask and each.dtype != "float32")]
+    ragged = [each for each in form.fields if each.shape is None or (each.mask and each.dtype != "float32")]
     ragged_names = {field.name for field in ragged}
-    dense = [field for field in layout.fields if field.name not in ragged_names]
+    dense = [field for field in form.fields if field.name not in ragged_names]
     # `tf.io.parse_example` adds several nodes for each feature, which takes seconds with thousands of them.
     constant = cache(lambda dtype, shape, fill: tf.constant(fill, _DTYPES[dtype], shape))
     parsed = tf.raw_ops.ParseExampleV2(
@@ -66,10 +66,10 @@ def parse(layout: Layout, records: Any) -> dict[str, Any]:
         batch.update({field.name: rows} if field.shape is None else _fixed_with_mask(field, rows))
     for field in dense:
         # The manifest's counts refuse a label that is left out, but not a NaN in a stack.
-        if field.name == layout.label and field.dtype == "float32" and field.shape:
+        if field.name == form.label and field.dtype == "float32" and field.shape:
             is_whole = ~tf.reduce_any(tf.math.is_nan(batch[field.name]))
             with tf.control_dependencies(
-                [tf.raw_ops.Assert(condition=is_whole, data=[f"An example has {layout.no_label}"])]
+                [tf.raw_ops.Assert(condition=is_whole, data=[f"An example has {form.no_label}"])]
             ):
                 batch[field.name] = tf.identity(batch[field.name])
     return batch
@@ -82,17 +82,17 @@ def _fixed_with_mask(field: Field, rows: Any) -> dict[Any, Any]:
     return {field.name: tf.reshape(values, shape), field.mask: tf.reshape(mask, shape)}
 
 
-def finish(layout: Layout, parsed: dict[str, Any], is_batch: bool) -> dict[str, Any]:
+def finish(form: Form, parsed: dict[str, Any], is_batch: bool) -> dict[str, Any]:
     """What `parse` gave, or one example of it, as the reader yields it."""
     finished = {}
-    for field in layout.fields:
+    for field in form.fields:
         value, mask = parsed[field.name], parsed.get(field.mask or "")
         if field.shape is None and is_batch:
-            value, mask = _sequences(field, value, layout.sequences)
+            value, mask = _sequences(field, value, form.sequences)
         elif field.shape is None:
-            value, mask = _sequence(field, value, layout.sequences)
+            value, mask = _sequence(field, value, form.sequences)
         elif field.encoding == "image":
-            value = _images(field, value, layout.image_size) if is_batch else _image(field, value, layout.image_size)
+            value = _images(field, value, form.image_size) if is_batch else _image(field, value, form.image_size)
         elif field.encoding:
             value = tf.one_hot(value, field.num_ids)
             if field.encoding == "multi_hot" and field.shape:

@@ -10,7 +10,7 @@ from shardmill.kernels.decode import Records
 from shardmill.reading.epoch import read_epoch
 from shardmill.reading.numpy_batch import BatchMaker, Sparse
 from shardmill.reading.numpy_reader import epoch_numbers, make_batches
-from shardmill.reading.plan import Plan
+from shardmill.reading.schedule import Schedule
 
 try:
     import torch
@@ -25,9 +25,9 @@ _MOST_WORKERS = 1024
 class TorchDataset(torch.utils.data.IterableDataset):
     """With a `batch_size`, give it to `DataLoader(dataset, batch_size=None)`. Each pass is shuffled anew."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._rank = plan.options.shard
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._rank = schedule.options.shard
         # Workers get a fresh copy of this object for each pass, so each counts its passes in shared memory.
         # They never have to agree, since no worker's part depends on the pass.
         self._passes = torch.zeros(_MOST_WORKERS, dtype=torch.int64).share_memory_()
@@ -37,9 +37,9 @@ class TorchDataset(torch.utils.data.IterableDataset):
         self._passes.fill_(epoch)
 
     def __len__(self) -> int:
-        if self._plan.options.epochs is None:
+        if self._schedule.options.epochs is None:
             raise TypeError("A reader with epochs=None has no length.")
-        return self._own_part().steps * self._plan.options.epochs
+        return self._own_part().steps * self._schedule.options.epochs
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_rank": self._rank or _distributed_rank()}  # a spawned worker is in no group
@@ -49,26 +49,26 @@ class TorchDataset(torch.utils.data.IterableDataset):
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
         if workers > _MOST_WORKERS:
             raise UsageError(f"`to_torch` serves up to {_MOST_WORKERS} loader workers, not {workers}.")
-        first_epoch = int(self._passes[worker]) * (self._plan.options.epochs or 1)
+        first_epoch = int(self._passes[worker]) * (self._schedule.options.epochs or 1)
         self._passes[worker] += 1
         return self._read(first_epoch, worker, workers)
 
-    def _own_part(self) -> Plan:
-        return self._plan.for_rank(*(self._rank or _distributed_rank() or (0, 1)))
+    def _own_part(self) -> Schedule:
+        return self._schedule.for_rank(*(self._rank or _distributed_rank() or (0, 1)))
 
     def _read(self, first_epoch: int, worker: int, workers: int) -> Iterator[Any]:
-        plan = self._own_part()
-        if plan.options.shuffle:
-            plan, worker, workers = plan.for_worker(worker, workers), 0, 1
-        maker = BatchMaker(plan.layout)
-        for epoch in epoch_numbers(plan):
-            blocks = read_epoch(plan, first_epoch + epoch)
+        schedule = self._own_part()
+        if schedule.options.shuffle:
+            schedule, worker, workers = schedule.for_worker(worker, workers), 0, 1
+        maker = BatchMaker(schedule.form)
+        for epoch in epoch_numbers(schedule):
+            blocks = read_epoch(schedule, first_epoch + epoch)
             if workers > 1:
                 # The loader asks its workers in turn, so taking every n-th batch keeps the written order.
-                turn = (worker - epoch * plan.steps) % workers
-                blocks = _every_nth_batch(blocks, plan.options.batch_size or 1, turn, workers)
-            for batch in make_batches(plan, maker, blocks):
-                yield plan.layout.with_label({key: _to_torch(value) for key, value in batch.items()})
+                turn = (worker - epoch * schedule.steps) % workers
+                blocks = _every_nth_batch(blocks, schedule.options.batch_size or 1, turn, workers)
+            for batch in make_batches(schedule, maker, blocks):
+                yield schedule.form.with_label({key: _to_torch(value) for key, value in batch.items()})
 
 
 def _distributed_rank() -> tuple[int, int] | None:

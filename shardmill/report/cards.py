@@ -15,7 +15,7 @@ from shardmill.report.profile import Distribution, Profile
 from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
 from shardmill.report.wording import number, percent
-from shardmill.spec.model import TICKS_PER_SECOND
+from shardmill.spec.feature import TICKS_PER_SECOND
 
 TOP_VALUES = 8
 _MOST_BUCKETS_LISTED = 12

@@ -9,8 +9,8 @@ import numpy as np
 
 from shardmill import storage
 from shardmill.dataset import Dataset
+from shardmill.features import vocabulary
 from shardmill.features.tokenizers import load_pretrained
-from shardmill.fitting import vocabulary
 from shardmill.kernels.strings import Spans
 from shardmill.report.subjects import Subject
 from shardmill.report.wording import number, visible

@@ -14,6 +14,7 @@ import numpy as np
 from shardmill import storage
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, counted
+from shardmill.publishing.destination import REPORT_MARK
 from shardmill.report import wording
 from shardmill.report.cards import CardMaker
 from shardmill.report.charts import Plotter, Shape
@@ -22,7 +23,6 @@ from shardmill.report.findings import find
 from shardmill.report.labels import Labels
 from shardmill.report.subjects import Subject, subjects_of
 from shardmill.report.survey import SplitSurvey, survey
-from shardmill.steps.destination import REPORT_MARK
 
 _REJECTS = "rejects.jsonl"
 _REJECTS_SHOWN = 10

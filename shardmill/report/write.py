@@ -5,8 +5,8 @@ import os
 from shardmill import manifest, storage
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, UsageError
+from shardmill.publishing.destination import REPORT, REPORT_MARK
 from shardmill.report.page import render
-from shardmill.steps.destination import REPORT, REPORT_MARK
 
 
 def write_report(dataset: Dataset) -> str:

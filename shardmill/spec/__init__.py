@@ -1,1 +1,1 @@
-"""The spec: its keys (`model`), reading and writing it, the command's flags, and fitting it to the columns."""
+"""The spec: its keys (`model`), their checks, and its text."""

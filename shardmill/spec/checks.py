@@ -25,9 +25,14 @@ def wrong(where: str, value: Any, expected: str) -> UsageError:
     return UsageError(f"{where}: expected {expected}, found {found}.")
 
 
-def key(check: Check, default: Any = None, name: str | None = None) -> Any:
-    """A dataclass field that is a key of the spec; `name` is its spelling there, if that differs."""
-    metadata = {"check": check, "name": name}
+def key(
+    check: Check, default: Any = None, name: str | None = None, is_new: Callable[[Any], bool] | bool = False
+) -> Any:
+    """A dataclass field that is a key of the spec; `name` is its spelling there, if that differs.
+
+    `is_new` marks a key, or tests for those of its values, that format version 1 lacks.
+    """
+    metadata = {"check": check, "name": name, "is_new": is_new}
     if isinstance(default, dict) or dataclasses.is_dataclass(default):
         return dataclasses.field(default_factory=type(default), metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
@@ -80,7 +85,7 @@ def integer(lowest: int = -(2**63), highest: int = 2**63 - 1) -> Check:
     return check
 
 
-def share(value: Any, where: str) -> float:
+def fraction(value: Any, where: str) -> float:
     written = text(value, where).strip()
     try:
         number = float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
@@ -151,3 +156,6 @@ def mapping_of(item: Check, name: Check = text) -> Check:
 
 def either(kind: Any, if_kind: Check, otherwise: Check) -> Check:
     return lambda value, where: (if_kind if isinstance(value, kind) else otherwise)(value, where)
+
+
+texts = list_of(text)

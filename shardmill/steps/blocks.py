@@ -7,11 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardmill.compression import CODECS, Codec
+from shardmill.containers import CONTAINERS, DEFAULT
+from shardmill.containers.base import Container
 from shardmill.kernels.fingerprint import mixed
 from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.notes import Notes
 from shardmill.rows import BATCH_BYTES
-from shardmill.steps import rejects, spill
+from shardmill.scratch import spill
+from shardmill.scratch.files import put
+from shardmill.steps import rejects
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
 
@@ -26,14 +30,14 @@ class Block(NamedTuple):
     path: str
 
 
-def codec_of(job: Job) -> Codec:
-    return CODECS[job.plan.spec.output.compression or "gzip"]
+def container(job: Job) -> Container:
+    output = job.plan.spec.output
+    return CONTAINERS[DEFAULT](output.compression or "gzip", output.compression_level)
 
 
 def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Block:
-    codec, records = codec_of(job), frames.joined
-    data = codec.compress(records, job.plan.spec.output.compression_level)
-    return Block(split, order, codec.checksum(records), len(frames), len(records), len(data), job.put(data))
+    data, checksum, record_bytes = job.once(container).pack(frames)
+    return Block(split, order, checksum, len(frames), record_bytes, len(data), put(job.scratch, data))
 
 
 class Stager:
@@ -45,7 +49,7 @@ class Stager:
         self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
         self._held_bytes = 0
 
-    def add(self, examples: Examples) -> Iterator[Block | spill.Run | rejects.Tally]:
+    def add(self, examples: Examples) -> Iterator[Block | spill.Parcel | rejects.Tally]:
         for split, frames in examples.frames.items():
             if self._seed is None:
                 yield _block(self._job, split, (examples.position,), frames)
@@ -57,23 +61,24 @@ class Stager:
         if self._held_bytes >= spill.SHARE_BYTES:
             yield from self.flush()
         tally = rejects.Tally(examples.read, examples.blank_rows, missing=Counter(examples.missing))
+        tally.notes = Notes.of(examples.position, examples.notes)
         if bad := examples.rejects:
             tally.rejects.update(reject.kind for reject in bad)
-            tally.reject_files.append((examples.position, self._job.put(rejects.as_lines(bad)), bad[0]))
+            tally.reject_files.append((examples.position, put(self._job.scratch, rejects.as_lines(bad)), bad[0]))
         yield tally
 
-    def flush(self) -> Iterator[spill.Run]:
+    def flush(self) -> Iterator[spill.Parcel]:
         held, self._held, self._held_bytes = self._held, {}, 0
         for split, batches in held.items():
             keys = np.concatenate([keys for keys, _ in batches])
             offsets = offsets_of(np.concatenate([frames.lengths for _, frames in batches]))
             joined = Strings(offsets, np.concatenate([frames.joined for _, frames in batches]))
             batches.clear()
-            yield spill.write(self._job, split, keys, joined)
+            yield spill.write(self._job.scratch, split, keys, joined)
 
 
 def shuffled_blocks(job: Job, share: spill.Share) -> Iterator[Block]:
-    keys, frames = spill.read(job, share)
+    keys, frames = spill.read(job.scratch, share)
     frames = frames.take(np.argsort(keys))
     block_numbers = np.cumsum(frames.lengths) // BATCH_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist(), len(frames)]

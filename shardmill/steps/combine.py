@@ -1,4 +1,4 @@
-"""Combine: merges the survey's counts one share of the tokens at a time, ranks them, and settles what was fitted."""
+"""Combine: merges the survey's counts one share of the tokens at a time, ranks them, and saves what was fitted."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,14 +9,16 @@ import pyarrow as pa
 
 from shardmill import storage
 from shardmill.errors import DataError, counted, quoted
+from shardmill.features import vocabulary
 from shardmill.features.encoder import Encoder
-from shardmill.fitting import vocabulary
-from shardmill.fitting.fitted import Fitted
+from shardmill.features.fitted import Fitted
 from shardmill.fitting.statistics import Summary
 from shardmill.kernels.strings import Strings, offsets_of
 from shardmill.kernels.table import TokenTable
+from shardmill.scratch import spill
+from shardmill.scratch.files import Slot, put
 from shardmill.spec.model import VocabularyOptions
-from shardmill.steps import spill, survey
+from shardmill.steps import survey
 from shardmill.steps.job import Job
 
 _RANKERS = 16  # tasks among which the vocabularies are dealt
@@ -42,6 +44,9 @@ class Findings(NamedTuple):
     notices: list[str]
 
 
+FINDINGS = Slot[Findings]("findings")
+
+
 def _limit(options: VocabularyOptions) -> int | None:
     """How many candidates can fill the vocabulary, even if every line that it already has is among them."""
     return None if options.max_size is None else options.max_size + len(vocabulary.leading_tokens(options))
@@ -49,7 +54,7 @@ def _limit(options: VocabularyOptions) -> int | None:
 
 def merge(job: Job, share: spill.Share) -> Iterator[tuple[int, Counts]]:
     options = list(job.recipe.spec.vocabularies.values())
-    _, entries = spill.read(job, share)
+    _, entries = spill.read(job.scratch, share)
     table = TokenTable(len(entries))
     table.merge(entries)
     _, groups, counts, tokens = table.contents()
@@ -70,7 +75,7 @@ def merge(job: Job, share: spill.Share) -> Iterator[tuple[int, Counts]]:
             for group in filled:
                 part = vocabulary.best(totals[bounds[group] : bounds[group + 1]], _limit(options[group]))
                 stream.write_batch(part.combine_chunks().to_batches()[0])
-        yield ranker, Counts(job.put(sink.getvalue()), filled, {group: broken[group] for group in own})
+        yield ranker, Counts(put(job.scratch, sink.getvalue()), filled, {group: broken[group] for group in own})
 
 
 def rankers(job: Job) -> Iterator[tuple[int, None]]:
@@ -134,12 +139,9 @@ def conclude(job: Job, ranked: Iterable[Ranked], statistics: survey.Statistics) 
                 )
         described[name] = [summary.describe(feature.buckets) for summary in summaries]
     notices = [notice for name in spec.vocabularies for notice in by_name[name].notices]
-    job.save("findings", Findings({name: by_name[name].entry for name in spec.vocabularies}, described, notices))
+    FINDINGS.save(job.scratch, Findings({name: by_name[name].entry for name in spec.vocabularies}, described, notices))
 
 
 def encoder(job: Job) -> Encoder:
-    def make() -> Encoder:
-        findings: Findings = job.load("findings")
-        return Encoder(job.recipe.spec, Fitted(job.staged(""), findings.vocabularies, findings.statistics))
-
-    return job.once("encoder", make)
+    findings = FINDINGS.load(job.scratch)
+    return Encoder(job.recipe.spec, Fitted(job.staged(""), findings.vocabularies, findings.statistics))

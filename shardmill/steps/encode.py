@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shardmill import splits
 from shardmill.features.cells import Faults
 from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.kernels.strings import Strings
+from shardmill.notes import Note
+from shardmill.operators.split import divide
 from shardmill.rows import Reject, Rows
 from shardmill.steps import combine, rejects
 from shardmill.steps.job import Job
@@ -25,6 +26,7 @@ class Examples:
     blank_rows: int = 0
     rejects: Sequence[Reject] = ()
     missing: dict[tuple[str, str], int] = field(default_factory=dict)  # by split and feature
+    notes: Sequence[Note] = ()
 
     def serialized(self, split: str | None = None) -> list[bytes]:
         """Each `tf.train.Example` of one split, or of all."""
@@ -32,10 +34,10 @@ class Examples:
 
 
 def encode(job: Job, batch: Rows) -> Iterator[Examples]:
-    recipe, encoder = job.recipe, combine.encoder(job)
+    recipe, encoder = job.recipe, job.once(combine.encoder)
     for rows in encoder.bounded(batch):
         faults = Faults(rows)
-        masks = splits.divide(faults, recipe.spec.split, recipe.divided)
+        masks = divide(faults, recipe.spec.split, recipe.divided)
         features = encoder.encode(faults, recipe.lacking.get(rows.split, ()))
         rejected = faults.rejects()
         rejects.check_batch(job, rejected)
@@ -48,4 +50,13 @@ def encode(job: Job, batch: Rows) -> Iterator[Examples]:
             if (count := len(found) - int(np.count_nonzero(values.present[found])))
         }
         frames = {split: encode_examples(features, found) for split, found in chosen.items()}
-        yield Examples(rows.position, frames, chosen, len(rows) + len(rows.rejects), rows.blank_rows, rejected, missing)
+        yield Examples(
+            rows.position,
+            frames,
+            chosen,
+            len(rows) + len(rows.rejects),
+            rows.blank_rows,
+            rejected,
+            missing,
+            faults.notes,
+        )

@@ -3,20 +3,21 @@
 import json
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from shardmill import manifest as manifests
-from shardmill import storage, tfds
+from shardmill import storage
 from shardmill.errors import ShardmillError, UsageError, counted, quoted
 from shardmill.kernels.crc import crc_text
 from shardmill.manifest import SPEC
-from shardmill.spec.model import Spec, to_data
+from shardmill.plan.assumed import for_later_runs, with_assumptions
+from shardmill.plan.checksums import check_unchanged
+from shardmill.plan.model import Plan
+from shardmill.publishing import journal, tfds, workspace
+from shardmill.spec.model import Spec, to_data, uses_new_keys
 from shardmill.spec.render import render
-from shardmill.steps import combine, journal, workspace
-from shardmill.steps.checksums import check_unchanged
+from shardmill.steps import combine, scan, sharding
 from shardmill.steps.job import Job
-from shardmill.steps.plan import Plan
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard
 
@@ -26,7 +27,7 @@ _REJECTS = "rejects.jsonl"
 def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     plan, shards = job.plan, sorted(shards, key=lambda shard: shard.entry["path"])
     check_unchanged(plan.sources)
-    tally: Tally = job.load("tally")
+    tally = sharding.TALLY.load(job.scratch)
     manifest = _manifest(job, shards, tally)
 
     new_files = []
@@ -64,19 +65,9 @@ def clean_up(job: Job) -> None:
     workspace.remove(job.work)
 
 
-def with_assumptions(plan: Plan, spec: Spec) -> Spec:
-    """The spec with what was detected, as far as it holds for every file."""
-    layouts = {id(source.layout): source.layout for source in plan.sources if source.layout.assumed}.values()
-    assumed: dict[str, Any] = {} if plan.sources[0].alias else {"format": plan.format}
-    for key in {key for layout in layouts for key in layout.assumed}:
-        if len(values := {layout.assumed[key] for layout in layouts}) == 1 and getattr(spec.input, key) is None:
-            assumed[key] = values.pop()
-    return replace(spec, input=replace(spec.input, **assumed))
-
-
 def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Manifest:
-    plan, recipe, encoder = job.plan, job.recipe, combine.encoder(job)
-    findings: combine.Findings = job.load("findings")
+    plan, recipe, encoder = job.plan, job.recipe, job.once(combine.encoder)
+    findings = combine.FINDINGS.load(job.scratch)
     earlier: dict[str, Any] = plan.earlier.manifest if plan.is_append and plan.earlier.manifest else {}
 
     def kept(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -95,7 +86,7 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
         }
         for name, own in by_split.items()
     }
-    notices = [*plan.notices, *recipe.notices, *findings.notices]
+    notices = [*plan.notices, *recipe.notices, *findings.notices, *tally.notes.notices()]
     if tally.blank_rows:
         notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
     if len(encoder.parts) == 1 and (empty := tally.missing.total()):
@@ -104,15 +95,16 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
     this_run = plan.run
     inputs = [
         {"path": source.shown, "size": source.size, "stamp": source.stamp, "crc32c": crc_text(crc), "run": this_run}
-        for source, crc in zip(plan.sources, job.load("checksums"), strict=True)
+        for source, crc in zip(plan.sources, scan.CHECKSUMS.load(job.scratch), strict=True)
     ]
     earlier_inputs = [
         entry | {"stamp": plan.new_stamps.get(entry["path"], entry["stamp"])}
         for entry in kept(earlier.get("inputs", []))
     ]
     assert encoder.fitted is not None
+    is_new = not plan.is_append and (uses_new_keys(with_assumptions(plan, recipe.spec)) or plan.reader.is_new)
     return {
-        "format_version": manifests.FORMAT_VERSION,
+        "format_version": max(earlier.get("format_version", 1), 2 if is_new else 1),
         "compression": recipe.spec.output.compression,
         "rows": {key: sum(run["rows"][key] for run in runs) for key in ("read", "written", "rejected")},
         "splits": splits,
@@ -133,7 +125,7 @@ def _origin(plan: Plan, spec: Spec) -> dict[str, Any]:
     if plan.is_append:
         return {key: inherited[key] for key in ("spec", "input_format", "fit_from", "tokenizers")}
     return {
-        "spec": to_data(replace(spec, input=replace(spec.input, files=()))),
+        "spec": to_data(for_later_runs(plan, spec)),
         "input_format": plan.format,
         "fit_from": plan.request.fit_from,
         "tokenizers": {path: inherited.get("tokenizers", {}).get(name, name) for name, path in plan.tokenizers.items()},

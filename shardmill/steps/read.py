@@ -9,15 +9,19 @@ import pyarrow as pa
 
 from shardmill.errors import DataError
 from shardmill.formats.base import Format, Piece, Source
+from shardmill.plan.checksums import check_unchanged
+from shardmill.plan.model import Chunk
 from shardmill.rows import BATCH_BYTES, Rows, coalesced, numbered
-from shardmill.steps.checksums import check_unchanged
 from shardmill.steps.job import Job
-from shardmill.steps.plan import Chunk
+
+
+def _reader(job: Job) -> Format:
+    return job.plan.reader
 
 
 def read(job: Job, chunk: Chunk, stage: str) -> Iterator[Rows]:
     plan = job.plan
-    reader, pieces = job.once("reader", lambda: plan.reader), chunk.pieces or plan.chunks[chunk.number].pieces
+    reader, pieces = job.once(_reader), chunk.pieces or plan.chunks[chunk.number].pieces
     sources = [plan.sources[piece.source] for piece in pieces]
     batches = _from_whole_files(reader, sources) if reader.is_one_row else _from_pieces(reader, sources, pieces)
     left = chunk.size

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from shardmill.errors import DataError, counted
+from shardmill.notes import Notes
+from shardmill.plan.checksums import check_unchanged
 from shardmill.rows import Reject
-from shardmill.steps.checksums import check_unchanged
 from shardmill.steps.job import Job
 
 
@@ -18,6 +19,7 @@ class Tally:
     rejects: Counter[str] = field(default_factory=Counter)  # by kind
     reject_files: list[tuple[int, str, Reject]] = field(default_factory=list)  # position, path and first line
     missing: Counter[tuple[str, str]] = field(default_factory=Counter)  # by split and feature
+    notes: Notes = field(default_factory=Notes)
 
     def add(self, other: "Tally") -> None:
         self.read += other.read
@@ -25,6 +27,7 @@ class Tally:
         self.rejects.update(other.rejects)
         self.reject_files += other.reject_files
         self.missing.update(other.missing)
+        self.notes.add(other.notes)
 
 
 def as_lines(rejects: Sequence[Reject]) -> bytes:

@@ -7,9 +7,12 @@ import numpy as np
 
 from shardmill.formats.base import Piece
 from shardmill.kernels.crc import join_crc32c
-from shardmill.steps.checksums import checksum_of_range, checksums_of_files
+from shardmill.plan.checksums import checksum_of_range, checksums_of_files
+from shardmill.plan.model import Chunk
+from shardmill.scratch.files import Slot
 from shardmill.steps.job import Job
-from shardmill.steps.plan import Chunk
+
+CHECKSUMS = Slot[list[int]]("checksums")  # of the plan's sources
 
 _SMALL_FILE_BYTES = 1 << 20
 _CHECKSUM_BYTES = 32 << 20
@@ -33,7 +36,7 @@ def scan(job: Job, number: int) -> Iterator[Scanned]:
         if piece.stop is None and source.size <= _SMALL_FILE_BYTES:
             small.append(piece.source)
             continue
-        start, stop = job.once("shares", lambda: _shares(job))[piece]
+        start, stop = job.once(_checksum_ranges)[piece]
         for first in range(start, stop, _CHECKSUM_BYTES):
             job.watch.check()
             last = min(stop, first + _CHECKSUM_BYTES)
@@ -52,17 +55,17 @@ def _pieces_by_source(job: Job) -> dict[int, list[Piece]]:
     return by_source
 
 
-def _shares(job: Job) -> dict[Piece, tuple[int, int]]:
-    """The bytes that each piece checksums: an even share of its file, which is near the bytes that it scans."""
-    shares = {}
+def _checksum_ranges(job: Job) -> dict[Piece, tuple[int, int]]:
+    """The bytes that each piece checksums: an even part of its file, which is near the bytes that it scans."""
+    ranges = {}
     for index, pieces in _pieces_by_source(job).items():
         size = job.plan.sources[index].size
         for place, piece in enumerate(pieces):
-            shares[piece] = size * place // len(pieces), size * (place + 1) // len(pieces)
-    return shares
+            ranges[piece] = size * place // len(pieces), size * (place + 1) // len(pieces)
+    return ranges
 
 
-def settle(job: Job, results: Iterable[Scanned]) -> Iterator[Chunk]:
+def exact_chunks(job: Job, results: Iterable[Scanned]) -> Iterator[Chunk]:
     plan, reader = job.plan, job.plan.reader
     scans: dict[Piece, Any] = {}
     later_ranges = []
@@ -74,13 +77,13 @@ def settle(job: Job, results: Iterable[Scanned]) -> Iterator[Chunk]:
         later_ranges += result.checksums[~is_first].tolist()
     for index, start, stop, crc in sorted(later_ranges):
         checksums[index] = join_crc32c(checksums[index], crc, stop - start)
-    job.save("checksums", checksums.tolist())
+    CHECKSUMS.save(job.scratch, checksums.tolist())
 
     exact: dict[Piece, Piece] = {}
     for index, pieces in _pieces_by_source(job).items() if scans else ():
         if pieces[0].stop is not None:
-            settled = reader.settle(plan.sources[index], pieces, [scans[piece] for piece in pieces])
-            exact.update(zip(pieces, settled, strict=True))
+            aligned = reader.align_cuts(plan.sources[index], pieces, [scans[piece] for piece in pieces])
+            exact.update(zip(pieces, aligned, strict=True))
     for chunk in plan.chunks:
         is_cut = exact and any(piece in exact for piece in chunk.pieces)
         # Whole files are as the plan has them, so a chunk of many small ones stays a small element.

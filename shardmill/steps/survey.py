@@ -5,17 +5,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shardmill import splits
-from shardmill.features import TYPES, type_of
+from shardmill.features import type_of
 from shardmill.features.cells import Faults
 from shardmill.features.encoder import Encoder
 from shardmill.fitting.statistics import Summary
 from shardmill.kernels.table import TokenTable
+from shardmill.operators.split import divide
+from shardmill.plan.model import Plan
 from shardmill.rows import Rows
-from shardmill.spec.model import Feature, Spec, VocabularyOptions
-from shardmill.steps import rejects, spill
+from shardmill.scratch import spill
+from shardmill.spec.model import Spec, VocabularyOptions
+from shardmill.steps import rejects
 from shardmill.steps.job import Job
-from shardmill.steps.plan import Plan
 
 # A worker spills its counts at these sizes, which keeps its table within 64 MB of slots.
 MOST_TOKENS = 1_000_000
@@ -45,7 +46,7 @@ def needs_rows(plan: Plan) -> bool:
     spec = plan.spec
     if plan.inherited is not None:
         return any(is_counted(plan, options) for options in spec.vocabularies.values())
-    has_own_type = any(TYPES[name].uses_vocabulary(Feature()) for name in plan.reader.types.values())
+    has_own_type = any(type_of(each).uses_vocabulary(each) for each in plan.own_features.values())
     return (
         has_own_type
         or bool(summarized(plan, spec))
@@ -73,13 +74,13 @@ class Survey:
         for name in summarized(job.plan, spec):
             self._work.setdefault(tuple(self._recipe.training), {})[name] = None
 
-    def add(self, batch: Rows) -> Iterator[spill.Run | Statistics]:
+    def add(self, batch: Rows) -> Iterator[spill.Parcel | Statistics]:
         spec, statistics = self._recipe.spec, Statistics()
         rejects.check_batch(self._job, batch.rejects)
         # With no rejects allowed, a bad row fails the run when it is encoded, so there is no need to find it here.
         for rows in self._encoder.bounded(batch) if spec.max_rejects else [batch]:
             faults = Faults(rows)
-            masks = splits.divide(faults, spec.split, self._recipe.divided)
+            masks = divide(faults, spec.split, self._recipe.divided)
             for name in spec.features if spec.max_rejects else ():
                 self._encoder.check(name, faults, self._recipe.lacking.get(rows.split, ()))
             for fit_on, features in self._work.items():
@@ -89,7 +90,7 @@ class Survey:
         if statistics.summaries:
             yield statistics
 
-    def _observe(self, rows: Rows, features: dict[str, int | None], statistics: Statistics) -> Iterator[spill.Run]:
+    def _observe(self, rows: Rows, features: dict[str, int | None], statistics: Statistics) -> Iterator[spill.Parcel]:
         faults = Faults(rows)
         for name, group in features.items():
             for place, values in enumerate(self._encoder.read(name, faults, self._recipe.lacking.get(rows.split, ()))):
@@ -102,7 +103,7 @@ class Survey:
                 yield from self.flush()
         rejects.check_batch(self._job, faults.rejects())
 
-    def flush(self) -> Iterator[spill.Run]:
+    def flush(self) -> Iterator[spill.Parcel]:
         if len(self._table):
             counts, self._table = self._table.contents(as_entries=True), TokenTable()
-            yield spill.write(self._job, "counts", counts.hashes, counts.tokens)
+            yield spill.write(self._job.scratch, "counts", counts.hashes, counts.tokens)

@@ -1,9 +1,9 @@
-"""All file access: `store(path)` gives the local disk or Cloud Storage."""
+"""All file access. A new store is a class with the methods of `Store` and a line in this table."""
 
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import accumulate, groupby, pairwise
 from typing import Any
@@ -14,35 +14,45 @@ from shardmill.errors import UsageError
 from shardmill.storage.base import FileInfo, Store
 from shardmill.storage.local import LocalStore
 
-_LOCAL = LocalStore()
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://")
 
 
+def _cloud_store() -> Store:
+    from shardmill.storage.gcs import CloudStore  # Google's libraries take long to import
+
+    return CloudStore()
+
+
+STORES: dict[str, Callable[[], Store]] = {
+    "": cache(LocalStore),
+    "gs://": cache(_cloud_store),
+}
+
+
+def _scheme(path: str) -> str:
+    return found[0] if path[:1] != "/" and (found := _SCHEME.match(path)) else ""
+
+
 def is_remote(path: str) -> bool:
-    return path.startswith("gs://")
+    return path[:1] != "/" and _scheme(path) != ""
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/") or is_remote(path)
 
 
 def store(path: str) -> Store:
-    return _cloud_store() if is_remote(path) else _LOCAL
-
-
-@cache
-def _cloud_store() -> Store:
-    from shardmill.storage.gcs import CloudStore
-
-    return CloudStore()
+    return STORES[_scheme(path)]()
 
 
 def absolute(path: str | os.PathLike[str], base: str = "") -> str:
     """The full, tidy form of a path that starts at `base`, or else at the working folder."""
     path = os.fspath(path)
-    if not _SCHEME.match(path):
+    if not is_remote(path):
         path = posixpath.join(base, os.path.expanduser(path))
-    if is_remote(path):
-        return "gs://" + posixpath.normpath("/" + path.removeprefix("gs://")).lstrip("/")
-    if _SCHEME.match(path):
-        raise UsageError(f"{path}: only local paths and gs:// are supported.")
-    return os.path.abspath(path)
+    if (scheme := _scheme(path)) not in STORES:
+        raise UsageError(f"{path}: only local paths and {', '.join(filter(None, STORES))} are supported.")
+    return scheme + posixpath.normpath("/" + path.removeprefix(scheme)).lstrip("/") if scheme else os.path.abspath(path)
 
 
 def join(folder: str, *names: str) -> str:
@@ -79,7 +89,7 @@ def read_many(paths: Sequence[str], sizes: Sequence[int]) -> pa.LargeBinaryArray
 
 def _runs(paths: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The ranges of neighbours that are on one store."""
-    return pairwise(accumulate((len(list(run)) for _, run in groupby(paths, is_remote)), initial=0))
+    return pairwise(accumulate((len(list(run)) for _, run in groupby(paths, _scheme)), initial=0))
 
 
 def write(path: str, data: Any) -> None:

@@ -14,12 +14,8 @@ class FileInfo(NamedTuple):
     crc32c: int | None = None  # where the store knows it without reading the file
 
 
-class Store(Protocol):
-    """Failures are `OSError`s that name the path. A file that isn't there is a `FileNotFoundError`.
-
-    `if_stamp` makes a change happen only while the target still has that stamp (0: it doesn't exist), and is
-    otherwise a quiet no-op. A store whose `lock` really excludes other processes may ignore it.
-    """
+class ReadStore(Protocol):
+    """Failures are `OSError`s that name the path. A file that isn't there is a `FileNotFoundError`."""
 
     def stat(self, path: str) -> FileInfo | None:
         """None for a folder, or for nothing."""
@@ -42,6 +38,14 @@ class Store(Protocol):
 
     def read_many(self, paths: Sequence[str], sizes: Sequence[int]) -> pa.LargeBinaryArray:
         """Whole files; null for one that can't be read or doesn't have the size given."""
+
+
+class Store(ReadStore, Protocol):
+    """Adds what scratch and publishing need.
+
+    `if_stamp` makes a change happen only while the target still has that stamp (0: it doesn't exist), and is
+    otherwise a quiet no-op. A store whose `lock` really excludes other processes may ignore it.
+    """
 
     def open_write(self, path: str) -> AbstractContextManager[BinaryIO]:
         """A new file to stream into, with its folders made."""

@@ -10,8 +10,8 @@ import pytest
 import setuptools
 from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 
-from beam_jobs import dataflow
-from beam_jobs.worker_package import build_source_package
+from beam_jobs.runners import dataflow_checks
+from beam_jobs.runners.worker_package import build_source_package
 from shardmill.errors import UsageError
 
 ROOT = Path(__file__).parents[2]
@@ -26,7 +26,7 @@ def no_default_region(monkeypatch):
 def problems(*flags, paths=(), **changes):
     settings = [f"--{name}={value}" for name, value in (GOOD | changes).items() if value is not None]
     try:
-        dataflow.check(PipelineOptions(["--runner=DataflowRunner", *settings, *flags]), paths)
+        dataflow_checks.check(PipelineOptions(["--runner=DataflowRunner", *settings, *flags]), paths)
     except UsageError as error:
         return [line.strip() for line in str(error).splitlines()[1:] if ".[gcp]" not in line]
     return []
@@ -71,10 +71,10 @@ def test_the_region_can_come_from_gclouds_variable(monkeypatch):
     assert problems(region=None) == []
 
 
-@pytest.mark.skipif(dataflow._is_installed("google-cloud-dataflow-client"), reason="the gcp extra is installed")
+@pytest.mark.skipif(dataflow_checks._is_installed("google-cloud-dataflow-client"), reason="the gcp extra is installed")
 def test_a_missing_gcp_extra_is_named():
     with pytest.raises(UsageError, match=r'pip install "\.\[gcp\]"'):
-        dataflow.check(PipelineOptions([], **GOOD), [])
+        dataflow_checks.check(PipelineOptions([], **GOOD), [])
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_a_missing_gcp_extra_is_named():
 def test_shardmill_is_shipped_unless_the_user_brings_it(flags, expected):
     options = PipelineOptions(flags)
     before = options.view_as(SetupOptions).extra_packages
-    with dataflow.shipping(options):
+    with dataflow_checks.shipping(options):
         paths = options.view_as(SetupOptions).extra_packages or []
         assert ["ours" if os.path.exists(path) else os.path.basename(path) for path in paths] == expected
     assert not any(map(os.path.exists, paths))

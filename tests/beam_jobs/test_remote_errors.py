@@ -4,7 +4,7 @@ import apache_beam as beam
 import pytest
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
-from beam_jobs.remote_errors import job_failure
+from beam_jobs.runners.remote_errors import job_failure
 from shardmill.errors import DataError, UsageError
 
 

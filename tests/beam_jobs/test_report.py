@@ -6,8 +6,8 @@ import pytest
 from beam_jobs.cli import main
 from beam_jobs.convert import convert
 from shardmill import DataError, Dataset
+from shardmill.publishing.destination import REPORT_MARK
 from shardmill.report.write import write_report
-from shardmill.steps.destination import REPORT_MARK
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from shardmill import DataError, Dataset, UsageError
-from shardmill.reading.layout import MissingValueWarning
+from shardmill.reading.form import MissingValueWarning
 
 ROWS = [{"words": "to be", "rooms": "3", "fruit": "梨"}, {"words": "or not to be", "rooms": "4", "fruit": "苹果"}]
 

@@ -12,6 +12,7 @@ from beam_jobs.cli import main
 from beam_jobs.convert import convert
 from shardmill import Dataset
 from shardmill.errors import DataError
+from shardmill.manifest import FORMAT_VERSION
 from tests.support import examples, manifest_of, parsed, shard_bytes, write
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -86,7 +87,7 @@ def test_an_unknown_key_is_ignored_and_a_later_version_is_refused(tmp_path):
     out = shutil.copytree(OLD, tmp_path / "out")
     write(out / "manifest.json", json.dumps(manifest_of(OLD) | {"added_later": 1}))
     assert Dataset(out).splits == ["train", "test"]
-    write(out / "manifest.json", json.dumps(manifest_of(OLD) | {"format_version": 2}))
+    write(out / "manifest.json", json.dumps(manifest_of(OLD) | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(DataError, match="Upgrade Shardmill"):
         Dataset(out)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from tensorflow.core.example.example_pb2 import Example
 
-from shardmill.compression import CODECS
+from shardmill.containers.compression import CODECS
 from shardmill.errors import DataError
 from shardmill.kernels.encode import Values, encode_examples, locate_frames, unframed
 from shardmill.kernels.strings import Strings, offsets_of

@@ -7,7 +7,7 @@ import pytest
 
 from beam_jobs.cli import main
 from shardmill import DataError
-from shardmill.reading import plan, shards
+from shardmill.reading import schedule, shards
 
 
 def flip(path, _):
@@ -50,7 +50,7 @@ def test_damage_makes_readers_raise_and_verify_name_the_shard(numbered, capsys, 
 def test_damage_after_the_reader_was_made_raises_too(numbered, monkeypatch, compression, damage):
     import tensorflow as tf
 
-    monkeypatch.setattr(plan, "_STEP_EXAMPLES", 10)  # so the cut is also between two blocks
+    monkeypatch.setattr(schedule, "_STEP_EXAMPLES", 10)  # so the cut is also between two blocks
     dataset = numbered(40, 40, compression=compression)
     readers = [dataset.to_tf(batch_size=16), dataset.to_tf(shuffle=True), dataset.batches(shuffle=True)]
     damage(Path(dataset.files()[1]), None)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from shardmill import UsageError
-from shardmill.reading import parts, plan
+from shardmill.reading import parts, schedule
 
 
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Blocks of seven records, so that a small dataset crosses every kind of boundary."""
-    monkeypatch.setattr(plan, "_STEP_EXAMPLES", 7)
-    monkeypatch.setattr("shardmill.reading.tfrecord.BLOCK_BYTES", 200)
+    monkeypatch.setattr(schedule, "_STEP_EXAMPLES", 7)
+    monkeypatch.setattr("shardmill.containers.tfrecord_file.BLOCK_BYTES", 200)
 
 
 @pytest.mark.parametrize(("compression", "batch_size"), [("none", None), ("gzip", 3), ("zlib", 50)])

@@ -2,20 +2,20 @@ import random
 
 import pytest
 
-from shardmill.reading.layout import Layout
+from shardmill.reading.form import Form
 from shardmill.reading.options import Options
 from shardmill.reading.parts import SMALL_BYTES, whole
-from shardmill.reading.plan import Plan
+from shardmill.reading.schedule import Schedule
 from shardmill.reading.shards import Shard
 
 
 def plan_for(counts, size, **options):
-    pieces = whole([Shard(str(index), "none", count, size, 0) for index, count in enumerate(counts)])
-    return Plan(Options(**options), Layout((), "padded", None, None), pieces, sum(counts), 10, 0)
+    stretches = whole([Shard(str(index), "none", count, size, 0) for index, count in enumerate(counts)])
+    return Schedule(Options(**options), Form((), "padded", None, None), stretches, sum(counts), 10, 0)
 
 
 def examples_of(*plans):
-    return sorted((shard.path, row) for plan in plans for shard, rows in plan.pieces for row in rows)
+    return sorted((shard.path, row) for plan in plans for shard, rows in plan.stretches for row in rows)
 
 
 @pytest.mark.parametrize("shard_size", [1, SMALL_BYTES + 1])

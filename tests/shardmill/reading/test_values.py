@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from shardmill import DataError, UsageError
-from shardmill.reading.layout import MissingValueWarning
+from shardmill.reading.form import MissingValueWarning
 
 NAN = np.nan
 FEATURES = {
@@ -29,7 +29,7 @@ ROWS = [
         (2, 0, -0.25, [5, 6, 7, 8], b"", 0, [2, 1], [-1, 1], [b"z"]),
     ]
 ]
-pytestmark = pytest.mark.filterwarnings("ignore::shardmill.reading.layout.MissingValueWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::shardmill.reading.form.MissingValueWarning")
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from beam_jobs.convert import convert
-from shardmill.steps import layout, spill, survey
+from shardmill.scratch import spill
+from shardmill.steps import sharding, survey
 from tests.support import examples, manifest_of, parsed, records_in, shard_bytes, write
 
 ROWS = 20_000
@@ -50,7 +51,7 @@ def test_more_shards_than_rows_leaves_empty_ones_that_tensorflow_reads(tmp_path)
 
 
 def test_by_default_shards_are_about_one_size(sorted_by_label, tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "SHARD_BYTES", 100_000)
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 100_000)
     sizes = list(map(len, shard_bytes(run(sorted_by_label, tmp_path)).values()))
     assert len(sizes) > 3
     assert all(70_000 < size < 110_000 for size in sizes)

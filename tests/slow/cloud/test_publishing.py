@@ -11,8 +11,8 @@ import pytest
 
 from shardmill.errors import ShardmillError
 from shardmill.manifest import JOURNAL
-from shardmill.steps import destination, journal
-from shardmill.steps.job import Job
+from shardmill.publishing import destination, journal
+from shardmill.publishing.folders import Folders
 from tests.slow.cloud.samples import published
 from tests.slow.cloud.storage_service import failure
 
@@ -25,7 +25,10 @@ def planned(gcs, label, names, is_append=False):
     """A run that has staged its files. Call the result to publish them."""
     journal.complete(OUT)
     work, earlier = f"{OUT}/.shardmill-{uuid.uuid4().hex}", destination.look(OUT)
-    job, owners = Job(OUT, work, work), (earlier.manifest["owners"] if is_append else {}) | dict.fromkeys(names, label)
+    job, owners = (
+        Folders(OUT, work, work),
+        (earlier.manifest["owners"] if is_append else {}) | dict.fromkeys(names, label),
+    )
     for name in names:
         gcs.put(job.staged(name), label.encode())
     manifest = {"format_version": 1, "splits": {}, "vocabularies": {}, "files": list(owners), "inputs": []}

@@ -1,0 +1,48 @@
+"""What every container provides."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from shardmill.kernels.decode import Records
+from shardmill.kernels.strings import Strings
+
+
+class Packed(NamedTuple):
+    """The bytes of a block: records that were compressed together, on whichever worker encoded them."""
+
+    data: Any
+    checksum: int  # of the records, if the shard's trailer needs one
+    record_bytes: int
+
+
+class ShardFile(Protocol):
+    """Gives a shard's records. Once it has given all, these describe the whole file."""
+
+    size: int
+    crc32c: int
+    count: int
+
+    def __iter__(self) -> Iterator[Records]: ...
+
+
+class Container:
+    def __init__(self, compression: str, level: int | None = None) -> None:
+        self.compression, self.level = compression, level
+
+    @property
+    def suffix(self) -> str:
+        raise NotImplementedError
+
+    def pack(self, frames: Strings) -> Packed:
+        raise NotImplementedError
+
+    def unpack(self, data: bytes, count: int) -> Strings:
+        """The frames of a block that has to be cut."""
+        raise NotImplementedError
+
+    def join(self, blocks: Iterable[Packed]) -> Iterator[Any]:
+        """The bytes of a shard, part by part."""
+        raise NotImplementedError
+
+    def open(self, path: str) -> ShardFile:
+        raise NotImplementedError

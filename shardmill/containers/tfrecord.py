@@ -1,0 +1,36 @@
+"""TFRecord shards: framed records, plain or in one gzip or zlib stream."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from shardmill.containers.base import Container, Packed
+from shardmill.containers.compression import CODECS
+from shardmill.containers.tfrecord_file import TFRecordFile
+from shardmill.kernels.encode import locate_frames
+from shardmill.kernels.strings import Strings
+
+
+class TFRecord(Container):
+    @property
+    def suffix(self) -> str:
+        return CODECS[self.compression].suffix
+
+    def pack(self, frames: Strings) -> Packed:
+        codec, records = CODECS[self.compression], frames.joined
+        return Packed(codec.compress(records, self.level), codec.checksum(records), len(records))
+
+    def unpack(self, data: bytes, count: int) -> Strings:
+        return locate_frames(CODECS[self.compression].decompress(data), count)
+
+    def join(self, blocks: Iterable[Packed]) -> Iterator[Any]:
+        codec = CODECS[self.compression]
+        checksum, record_bytes = codec.checksum(b""), 0
+        yield codec.header
+        for block in blocks:
+            yield block.data
+            checksum = codec.join_checksums(checksum, block.checksum, block.record_bytes)
+            record_bytes += block.record_bytes
+        yield codec.trailer(checksum, record_bytes)
+
+    def open(self, path: str) -> TFRecordFile:
+        return TFRecordFile(path, self.compression)

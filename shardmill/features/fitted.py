@@ -1,0 +1,46 @@
+"""Vocabularies, statistics and tokenizers, ready to encode with. Threads share one."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from shardmill import storage
+from shardmill.features import vocabulary
+from shardmill.features.tokenizers import load_pretrained
+from shardmill.kernels.strings import Spans, Strings
+from shardmill.kernels.table import TokenTable
+
+
+@dataclass
+class Fitted:
+    folder: str  # where the paths of vocabularies and tokenizers start
+    vocabularies: dict[str, vocabulary.Entry]
+    statistics: dict[str, list[dict[str, Any]]]  # by feature, one for each of its columns
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _loaded: dict[Any, Any] = field(default_factory=dict)
+
+    def ids(self, name: str, tokens: Strings | Spans) -> np.ndarray:
+        entry = self.vocabularies[name]
+        if (table := self._loaded.get(name)) is None:
+            with self._lock:
+                table = self._loaded[name] = self._loaded.get(name) or self._table(entry)
+        return table.find(0, tokens, entry["first_oov_id"], entry["oov_buckets"])
+
+    def tokenizer(self, path: str, max_length: int | None) -> Any:
+        with self._lock:
+            if (path, max_length) not in self._loaded:
+                self._loaded[path, max_length] = load_pretrained(
+                    storage.read(storage.join(self.folder, path)), max_length
+                )
+            return self._loaded[path, max_length]
+
+    def _table(self, entry: vocabulary.Entry) -> TokenTable:
+        lines = vocabulary.lines_of(vocabulary.read(self.folder, entry))
+        table = TokenTable(len(lines))
+        # Lines that stand for unknown ids are no tokens.
+        first_unknown, past_unknown = entry["first_oov_id"], entry["first_oov_id"] + entry["oov_buckets"]
+        table.assign(0, Spans(lines.bounds[:first_unknown], lines.data))
+        table.assign(0, Spans(lines.bounds[past_unknown:], lines.data), past_unknown)
+        return table

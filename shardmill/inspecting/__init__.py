@@ -1,0 +1,1 @@
+"""What `head` and `verify` do with a dataset, or with TFRecord files from any tool."""

@@ -1,0 +1,113 @@
+"""Checking a dataset, or any TFRecord files, to the last byte."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+from shardmill import storage
+from shardmill.containers.tfrecord_file import TFRecordFile
+from shardmill.dataset import Dataset
+from shardmill.errors import DataError, counted, describe_os_error, quoted
+from shardmill.inspecting.paths import dataset_holding
+from shardmill.kernels.crc import crc32c, crc_text
+from shardmill.kernels.decode import BadExample, Decoder, Wanted
+from shardmill.reading.form import Form
+from shardmill.reading.shards import Shard, check_listing, read_shard, shards_of
+
+
+class Verdict(NamedTuple):
+    records: int = 0
+    problem: str | None = None
+
+
+def verify_dataset(dataset: Dataset) -> Iterator[Verdict]:
+    """A verdict for each shard, and then one for each other problem."""
+    decoder = _decoder(dataset)
+    shards = [shard for split in dataset.splits for shard in shards_of(dataset.path, dataset.manifest, split)]
+    yield from _in_parallel(partial(_check_shard, shard, decoder) for shard in shards)
+    yield from (Verdict(problem=problem) for problem in _count_problems(dataset))
+    yield from _in_parallel(partial(_check_vocabulary, dataset, name) for name in dataset.manifest["vocabularies"])
+    for name in dataset.manifest.get("files", []):
+        if not storage.stat(path := storage.join(dataset.path, name)):
+            yield Verdict(problem=f"{path} is missing.")
+
+
+def verify_files(paths: Iterable[str]) -> Iterator[Verdict]:
+    """A verdict for each file. One that a dataset lists is also held to its manifest."""
+    return _in_parallel(partial(_check_file, path) for path in paths)
+
+
+def unlisted_shards(dataset: Dataset) -> list[str]:
+    """Readers ignore these, but a glob in the user's own code would not."""
+    listed = {path for split in dataset.splits for path in dataset.files(split)}
+    names = [name for name in storage.store(dataset.path).children(dataset.path) if ".tfrecord" in name]
+    return sorted({storage.join(dataset.path, name) for name in names} - listed)
+
+
+def _in_parallel(checks: Iterable[Callable[[], int]]) -> Iterator[Verdict]:
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        yield from pool.map(_verdict, checks)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C doesn't wait for the shards still to do
+
+
+def _verdict(check: Callable[[], int]) -> Verdict:
+    try:
+        return Verdict(check())
+    except DataError as error:
+        return Verdict(problem=str(error))
+    except OSError as error:
+        return Verdict(problem=describe_os_error(error))
+
+
+def _decoder(dataset: Dataset) -> Decoder:
+    fields = Form.stored(dataset.manifest, "ragged").fields
+    return Decoder([Wanted(field.name, field.dtype, field.width) for field in fields])
+
+
+def _check_shard(shard: Shard, decoder: Decoder) -> int:
+    check_listing([shard])
+    seen = 0
+    for records in read_shard(shard):
+        try:
+            decoder.check(records)
+        except BadExample as error:
+            raise DataError(f"{shard.path}, record {seen + error.row + 1:,}: {error}.") from None
+        seen += len(records)
+    return seen
+
+
+def _check_file(path: str) -> int:
+    if held := dataset_holding(path):
+        dataset, split = held
+        shard = next(shard for shard in shards_of(dataset.path, dataset.manifest, split) if shard.path == path)
+        return _check_shard(shard, _decoder(dataset))
+    return sum(map(len, TFRecordFile(path)))
+
+
+def _count_problems(dataset: Dataset) -> Iterator[str]:
+    where = storage.join(dataset.path, "manifest.json")
+    splits, rows = dataset.manifest["splits"], dataset.manifest.get("rows")
+    for name, split in splits.items():
+        if (total := sum(shard["examples"] for shard in split["shards"])) != split["examples"]:
+            yield f"{where} gives {quoted(name)} {counted(split['examples'], 'example')}, and its shards {total:,}."
+    if splits and rows:
+        if (total := sum(split["examples"] for split in splits.values())) != rows["written"]:
+            yield f"{where} has {counted(rows['written'], 'row')} written, and {total:,} in its splits."
+        if rows["read"] != rows["written"] + rows["rejected"]:
+            yield f"{where} has {counted(rows['read'], 'row')} read, which is not those written plus those rejected."
+
+
+def _check_vocabulary(dataset: Dataset, name: str) -> int:
+    entry = dataset.manifest["vocabularies"][name]
+    path = storage.join(dataset.path, entry["path"])
+    tokens = dataset.vocabulary(name)
+    if repeated := [token for token, count in Counter(tokens).items() if count > 1]:
+        raise DataError(f"{path} has the token {quoted(repeated[0])} more than once.")
+    if "crc32c" in entry and entry["crc32c"] != crc_text(crc32c("".join(f"{each}\n" for each in tokens).encode())):
+        raise DataError(f"{path} has been changed: its checksum differs from the manifest's.")
+    return 0

@@ -1,0 +1,1 @@
+"""What a run will read and write, worked out in the launcher before the pipeline exists."""

@@ -1,0 +1,22 @@
+"""What was detected in the files' headers, as keys of the spec."""
+
+from dataclasses import replace
+from typing import Any
+
+from shardmill.plan.model import Plan
+from shardmill.spec.model import Spec
+
+
+def with_assumptions(plan: Plan, spec: Spec) -> Spec:
+    """The spec with what was detected, as far as it holds for every file."""
+    layouts = {id(source.layout): source.layout for source in plan.sources if source.layout.assumed}.values()
+    assumed: dict[str, Any] = {} if plan.sources[0].alias else {"format": plan.format}
+    for key in {key for layout in layouts for key in layout.assumed}:
+        if len(values := {layout.assumed[key] for layout in layouts}) == 1 and getattr(spec.input, key) is None:
+            assumed[key] = values.pop()
+    return replace(spec, input=replace(spec.input, **assumed))
+
+
+def for_later_runs(plan: Plan, spec: Spec) -> Spec:
+    """The spec as the manifest holds it, from which appends and serving start."""
+    return replace(spec, input=replace(spec.input, files=()))

@@ -1,0 +1,36 @@
+"""Cuts the input into chunks, the units of work."""
+
+from shardmill.features import type_of
+from shardmill.formats.base import Piece
+from shardmill.plan.model import Chunk, Plan
+from shardmill.rows import batch_bytes
+
+_CHUNKS_WANTED = 64  # enough to share evenly among a large machine's cores
+_CHUNK_BYTES = (2 << 20, 32 << 20)
+_CHUNK_BYTES_OF_PATHS = (2 << 10, 64 << 10)  # where each row opens a file
+_MOST_CHUNKS = 1_000_000  # a position has 20 bits for the chunk
+
+
+def cut(plan: Plan) -> list[Chunk]:
+    """Chunks of even size. They depend on the input alone, so that any number of workers writes the same bytes."""
+    reader = plan.reader
+    total = sum(source.size + reader.cost_per_file for source in plan.sources)
+    lists_files = not reader.is_one_row and any(type_of(each).opens_files for each in plan.spec.features.values())
+    smallest, largest = _CHUNK_BYTES_OF_PATHS if lists_files else _CHUNK_BYTES
+    if not lists_files:
+        smallest = max(smallest, batch_bytes(len(plan.columns)) // 2)
+    target = plan.request.chunk_bytes or min(max(total // _CHUNKS_WANTED, smallest), largest)
+    target = max(target, 8 * total // _MOST_CHUNKS)
+
+    chunks: list[Chunk] = []
+    pieces: list[Piece] = []
+    held = 0
+    for index, source in enumerate(plan.sources):
+        for piece, size in reader.cut(index, source, target):
+            size += reader.cost_per_file * (piece.stop is None) + 1
+            if pieces and held + size > target:
+                chunks.append(Chunk(len(chunks), pieces, held))
+                pieces, held = [], 0
+            pieces.append(piece)
+            held += size
+    return [*chunks, Chunk(len(chunks), pieces, held)]

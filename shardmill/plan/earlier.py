@@ -1,0 +1,58 @@
+"""What a run takes from the dataset that it extends, replaces or is fitted from."""
+
+from dataclasses import replace
+
+from shardmill import manifest as manifests
+from shardmill.errors import DataError, UsageError, counted, listed
+from shardmill.features import tokenizers
+from shardmill.plan.inherit import inherit
+from shardmill.plan.model import Inherited, Plan
+from shardmill.plan.pretrained import tokenizer_path
+from shardmill.publishing import destination
+from shardmill.publishing.folders import Folders
+from shardmill.spec.model import from_data
+
+
+def start_from_earlier(folders: Folders, plan: Plan) -> None:
+    request, earlier = plan.request, plan.earlier.manifest
+    if request.append and request.overwrite:
+        raise UsageError("Give either --append or --overwrite.")
+    if request.replace and not request.append:
+        raise UsageError("--replace needs --append.")
+    if earlier and not (request.append or request.overwrite or request.is_rerun):
+        raise UsageError(
+            f"{folders.output} already holds a dataset. Replace it with --overwrite, or extend it with --append."
+        )
+    destination.check_free(folders.output, [manifests.SPEC], destination.owned_files(folders.output, plan.earlier))
+    if foreign := destination.foreign_shards(folders.output, plan.earlier):
+        plan.notices.append(
+            f"The output holds {counted(len(foreign), 'shard')} that no dataset lists: {listed(foreign, 3)}. "
+            "Shardmill leaves such files alone, so a glob of the folder will find them."
+        )
+    compression = plan.spec.output.compression
+    if earlier and request.append:
+        manifests.check_complete(earlier, folders.output)
+        if not earlier["runs"]:
+            raise UsageError(f"{folders.output} is an export, which is frozen. Use it with --fit-from.")
+        if compression not in (None, earlier["compression"]):
+            raise UsageError(
+                f"compression: {folders.output} has {earlier['compression']}, which --append can't change."
+            )
+        if request.fit_from not in (None, folders.output, earlier["fit_from"]):
+            plan.notices.append(f"{folders.output} keeps its own ids: it was not fitted from {request.fit_from}.")
+        plan.is_append, plan.inherited, compression = True, Inherited(folders.output, earlier), earlier["compression"]
+    elif request.fit_from:
+        try:
+            plan.inherited = Inherited(request.fit_from, manifests.load(request.fit_from))
+            manifests.check_complete(plan.inherited.manifest, request.fit_from)
+        except DataError as error:
+            raise UsageError(f"--fit-from: {error}") from None
+    if plan.inherited:
+        folder, manifest = plan.inherited
+
+        def is_same_tokenizer(name: str, path: str) -> bool:
+            return manifest["tokenizers"].get(path) == name or tokenizer_path(tokenizers.fetch_pretrained(name)) == path
+
+        held = from_data(manifest["spec"])
+        plan.spec = inherit(plan.spec, held, folder, plan.is_append, request.input_keys, is_same_tokenizer)
+    plan.spec = replace(plan.spec, output=replace(plan.spec.output, compression=compression or "gzip"))

@@ -1,0 +1,71 @@
+"""The command's flags, which override the spec."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from shardmill.errors import UsageError, suggestion
+from shardmill.features import TYPES
+from shardmill.names import Names
+from shardmill.spec import checks
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec, to_data
+
+_TYPE_FLAGS = ("text", "category", "image")
+# Each flag's section of the spec, and its key there.
+_KEYS = {
+    **{name: ("input", name) for name in ("format", "encoding", "delimiter", "columns", "skip_rows")},
+    **{name: ("output", name) for name in ("shards", "compression", "compression_level", "shuffle")},
+    "split": ("split", "fractions"),
+    "split_by": ("split", "by"),
+}
+FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", *_KEYS)
+
+
+def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
+    for flag, value in flags.items():
+        where = "--" + flag.replace("_", "-")
+        if flag not in FLAGS:
+            raise UsageError(f"{flag}: unknown option. {suggestion(flag, FLAGS)}")
+        if value is None:
+            continue
+        if flag in _TYPE_FLAGS:
+            for column in checks.list_of(checks.text)(value, where):
+                spec = _typed(spec, column, flag)
+        elif flag in _KEYS:
+            section, key = _KEYS[flag]
+            part = _with_key(getattr(spec, section), key, _unpacked(flag, value), where)
+            spec = replace(spec, **{section: replace(part, column=None) if flag == "split" else part})
+        else:
+            earlier = spec.drop
+            spec = _with_key(spec, flag, value, where)
+            spec = replace(spec, drop=tuple(dict.fromkeys(earlier + spec.drop)))
+    return spec
+
+
+def _with_key(part: Any, key: str, value: Any, where: str) -> Any:
+    return replace(part, **{key: checks.keys_of(type(part))[key].metadata["check"](value, where)})
+
+
+def _unpacked(flag: str, value: Any) -> Any:
+    """A list or a mapping that was typed as one word."""
+    if not isinstance(value, str):
+        return value
+    if flag == "columns":
+        return [name.strip() for name in value.split(",")]
+    if flag == "split" or (flag == "shards" and "=" in value):
+        pairs = [pair.split("=") for pair in value.split(",")]
+        if any(len(pair) != 2 for pair in pairs) or len({pair[0].strip() for pair in pairs}) < len(pairs):
+            raise checks.wrong(f"--{flag}", value, "each split once, as in train=0.8,test=0.2")
+        return {name.strip(): share for name, share in pairs}
+    return value
+
+
+def _typed(spec: Spec, column: str, type_name: str) -> Spec:
+    """Give a column a type, keeping those of its settings that the new type also has."""
+    name = Names(spec.features).find(column) or column
+    settings = to_data(spec.features.get(name, Feature()))
+    kept = {key: value for key, value in settings.items() if key in TYPES[type_name].keys}
+    feature = checks.section(Feature)(kept | {"type": type_name}, f"--{type_name}")
+    other_columns = "keep" if spec.keeps_other_columns else spec.other_columns
+    return replace(spec, features=spec.features | {name: feature}, other_columns=other_columns)

@@ -1,0 +1,99 @@
+"""For `--append`: which inputs are new, and which earlier runs a corrected delivery replaces."""
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from shardmill import storage
+from shardmill.errors import DataError, UsageError, listed
+from shardmill.formats.base import Source
+from shardmill.kernels.crc import crc_text
+from shardmill.manifest import Manifest
+from shardmill.plan.checksums import checksum_of_range
+from shardmill.plan.listing import path_matches
+
+Entry = dict[str, Any]  # an input's place in the manifest
+
+
+class Changes(NamedTuple):
+    sources: list[Source]  # to convert
+    dropped_runs: frozenset[int]
+    new_stamps: dict[str, int]  # of files that were only touched, so that they are not read again every day
+
+
+def compare(manifest: Manifest, sources: list[Source], replace: Sequence[str], notices: list[str]) -> Changes:
+    known: dict[str, Entry] = {entry["path"]: entry for entry in manifest["inputs"]}
+    paths = _known_paths(sources, known)
+    offered = {path: source for source, path in zip(sources, paths, strict=True) if path}
+    unchanged = {path for path, source in offered.items() if not _has_changed(source, known[path])}
+    matched = {path for path in known if any(path_matches(pattern, path) for pattern in replace)}
+    advice = "To drop what it gave before and take it anew, add --replace with a pattern for all of that run's inputs."
+    if replace and not matched:
+        advice = f"No earlier input matches --replace {listed(replace)}."
+        notices.append(advice)
+
+    # A command that is run again finds its replacement made.
+    settled = {run["run"] for run in manifest["runs"] if run["replace"] == list(replace)}
+    settled -= {known[path]["run"] for path in matched - unchanged}
+    dropped = frozenset({known[path]["run"] for path in matched} - settled)
+    if others := [path for path, entry in known.items() if entry["run"] in dropped and path not in matched]:
+        raise UsageError(
+            f"--replace matches only part of an earlier run, whose shards also hold rows of {listed(others)}.\n"
+            "Widen the pattern to all of that run's inputs, and convert them again."
+        )
+    kept = {path: entry for path, entry in known.items() if entry["run"] not in dropped}
+    for path in offered:
+        if path in kept and path not in unchanged:
+            raise DataError(f"{path} has changed since it was converted.\n{advice}")
+    _check_not_moved([source for source, path in zip(sources, paths, strict=True) if not path], kept, advice)
+    stamps = {path: offered[path].stamp for path in unchanged if offered[path].stamp != known[path]["stamp"]}
+    return Changes([source for source, path in zip(sources, paths, strict=True) if path not in kept], dropped, stamps)
+
+
+def _known_paths(sources: list[Source], known: dict[str, Entry]) -> list[str | None]:
+    """The path under which the manifest lists each source. A linked folder gives a file a second one."""
+    paths = [source.shown if source.shown in known else None for source in sources]
+    names = {os.path.basename(source.path) for source, path in zip(sources, paths, strict=True) if not path}
+    real_folders: dict[str, str] = {}
+
+    def real(path: str) -> tuple[str, str]:
+        folder, name = os.path.split(path)
+        if folder not in real_folders:
+            real_folders[folder] = folder if storage.is_remote(folder) else os.path.realpath(folder)
+        return real_folders[folder], name
+
+    by_real = {real(path): path for path in known if os.path.basename(path) in names}
+    return [path or by_real.get(real(source.path)) for source, path in zip(sources, paths, strict=True)]
+
+
+def _checksum(source: Source) -> str:
+    return crc_text(checksum_of_range(source.path, 0, source.size) if source.crc32c is None else source.crc32c)
+
+
+def _has_changed(source: Source, entry: Entry) -> bool:
+    if (source.size, source.stamp) == (entry["size"], entry["stamp"]):
+        return False
+    return source.size != entry["size"] or _checksum(source) != entry["crc32c"]
+
+
+def _check_not_moved(new: list[Source], known: dict[str, Entry], advice: str) -> None:
+    """A renamed or moved file would look new, and its rows would be there twice."""
+    by_folder: dict[str, Source] = {}
+    by_name_and_size: dict[tuple[str, int], list[Source]] = {}
+    for source in (source for source in new if source.alias is None):
+        by_folder.setdefault(os.path.dirname(source.path), source)
+        by_name_and_size.setdefault((os.path.basename(source.path), source.size), []).append(source)
+
+    def lookalikes(path: str) -> list[Source]:
+        return by_name_and_size.get((os.path.basename(path), known[path]["size"]), [])
+
+    checksum = cache(_checksum)
+    suspects = [path for path in known if os.path.dirname(path) in by_folder or lookalikes(path)]
+    for path, found in zip(suspects, storage.stat_many(suspects), strict=True):
+        twins = (each for each in lookalikes(path) if checksum(each) == known[path]["crc32c"])
+        if not found and (successor := by_folder.get(os.path.dirname(path)) or next(twins, None)):
+            raise DataError(
+                f"{successor.path} is new, and {path}, which was converted, has vanished: it may be the same rows "
+                f"under another name.\n{advice}"
+            )

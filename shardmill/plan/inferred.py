@@ -1,0 +1,61 @@
+"""Gives each feature what the spec leaves open: its type, its form, and how its cells are written."""
+
+from dataclasses import replace
+
+from shardmill.errors import UsageError, counted
+from shardmill.features import type_of
+from shardmill.features.encoder import check_defaults
+from shardmill.fitting import inference
+from shardmill.fitting.evidence import Evidence
+from shardmill.plan.model import Plan
+from shardmill.plan.resolve import with_vocabularies
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec
+
+
+def with_inferred_features(plan: Plan, spec: Spec, evidence: Evidence, notices: list[str]) -> Spec:
+    features = _with_shapes(plan, _without_empty_unnamed(plan, spec.features, evidence, notices))
+    if plan.inherited is None:
+        spec = with_vocabularies(replace(spec, features=inference.infer(features, spec.input, evidence, notices)))
+    else:
+        settled = inference.infer(features, spec.input, evidence, notices)
+        spec = replace(spec, features={n: replace(each, is_list=features[n].is_list) for n, each in settled.items()})
+    for name, feature in spec.features.items():
+        if feature.is_stack and not type_of(feature).stacks:
+            raise UsageError(f"features.{name}: its columns are not all numbers, and only numbers stack.")
+    check_defaults(spec)
+    return spec
+
+
+def _without_empty_unnamed(
+    plan: Plan, features: dict[str, Feature], evidence: Evidence, notices: list[str]
+) -> dict[str, Feature]:
+    unnamed = {name for source in plan.sources for name in source.layout.unnamed} - plan.spec.features.keys()
+    # A JSON object that is null in some rows, and whose fields are columns of their own.
+    objects = set() if plan.reader.lists_columns else {name.rpartition(".")[0] for name in features}
+    empty = {
+        name
+        for name in (unnamed | objects - plan.spec.features.keys()) & features.keys()
+        if features[name].type is None and inference.is_empty(evidence.of([name]))
+    }
+    if count := len(empty & unnamed):
+        notices.append(f"Left out {counted(count, 'column')} with no name and no values.")
+    return {name: feature for name, feature in features.items() if name not in empty}
+
+
+def _with_shapes(plan: Plan, features: dict[str, Feature]) -> dict[str, Feature]:
+    """Features of list columns, where the format's schema has them, take their form."""
+    shapes: dict[str, tuple[int, ...] | None] = {}
+    for source in plan.sources if plan.inherited is None else ():
+        for column, shape in source.layout.shapes.items():
+            shapes[column] = shape if shapes.get(column, shape) == shape else None
+    shaped = dict(features)
+    for name, feature in features.items():
+        if feature.is_stack or feature.columns[0] not in shapes or feature.shape or feature.has_several:
+            continue
+        shape, keys = shapes[feature.columns[0]], type_of(feature).keys
+        if shape and (feature.type is None or "shape" in keys):
+            shaped[name] = replace(feature, shape=shape)
+        elif feature.type is None or "list" in keys:
+            shaped[name] = replace(feature, is_list=True)
+    return shaped

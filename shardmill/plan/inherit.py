@@ -1,0 +1,114 @@
+"""Gives a run the spec of an earlier dataset, for --append and --fit-from."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from shardmill.errors import UsageError, listed, quoted
+from shardmill.names import Names
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec, to_data
+
+# Where files are, and how a delivery spells its numbers and dates, may differ from day to day.
+_NUMBER_STYLE = ("decimal", "thousands")
+_FREE_KEYS = ("root", "day_first", *_NUMBER_STYLE)
+
+
+def inherit(
+    given: Spec,
+    earlier: Spec,
+    folder: str,
+    is_append: bool,
+    input_keys: Collection[str],
+    is_same_tokenizer: Callable[[str, str], bool],
+) -> Spec:
+    """An earlier dataset's features and parsing options, with this run's files and output.
+
+    The same command runs again each day, so `given` may repeat what the dataset has. It may not contradict it.
+    `input_keys` were given in so many words, even if at their defaults, as in `--encoding utf-8`.
+    """
+    changed = {key: getattr(given.input, key) for key in {*to_data(given.input), *input_keys, "files"}}
+    features = dict(earlier.features)
+    if _style(changed) and _style(changed) != _style(to_data(earlier.input)):
+        changed = dict.fromkeys(_NUMBER_STYLE) | changed
+        features = {name: replace(each, decimal=None, thousands=None) for name, each in features.items()}
+
+    wanted = {key: each for key, each in given.features.items() if not _is_dropped(key, each, given.drop, features)}
+    for where, name, feature in _paired("features", wanted, features, folder):
+        features[name] = _merged(where, feature, features[name], folder, is_same_tokenizer)
+    for where, name, options in _paired("vocabularies", given.vocabularies, earlier.vocabularies, folder):
+        held = to_data(earlier.vocabularies[name])
+        for key, value in to_data(options).items():
+            if key != "file" and value != held.get(key):
+                raise _differs(f"{where}.{key}", folder)
+
+    columns = Names(column for feature in features.values() for column in feature.columns)
+    for column in (column for pattern in given.drop for column in columns.expand(pattern)):
+        raise UsageError(f"drop: {quoted(column)} makes a feature of {folder}, whose features can't change.")
+    if is_append and to_data(given.split) and _split_data(given) != _split_data(earlier):
+        raise UsageError(f"split: differs from that of {folder}, where rows would then change sides.")
+    return replace(
+        given,
+        input=replace(earlier.input, **changed),
+        features=features,
+        vocabularies=earlier.vocabularies,
+        split=earlier.split if is_append else given.split,
+        other_columns=None,
+        drop=(),
+    )
+
+
+def _style(keys: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: keys[key] for key in _NUMBER_STYLE if keys.get(key) is not None}
+
+
+def _is_dropped(key: str, feature: Feature, drop: tuple[str, ...], held: dict[str, Feature]) -> bool:
+    """Whether `drop` takes all of the feature's columns, so that the dataset never had it."""
+    if not drop or Names(held).expand(key):
+        return False
+    return all(any(Names([column]).expand(pattern) for pattern in drop) for column in feature.columns or (key,))
+
+
+def _paired(
+    section: str, given: Mapping[str, Any], held: Collection[str], folder: str
+) -> Iterator[tuple[str, str, Any]]:
+    """Each given part with the names that it stands for. An exact name wins, and then the first pattern."""
+    names = Names(held)
+    taken = {names.find(key) for key in given}
+    for key, part in given.items():
+        if not (found := names.expand(key)):
+            has = f"It has {listed(held)}." if held else "It has none."
+            raise UsageError(f"{section}.{key}: {folder} has no such name, and can't gain one. {has}")
+        for name in found:
+            if name not in taken or names.find(key) is not None:
+                taken.add(name)
+                yield f"{section}.{key}", name, part
+
+
+def _merged(
+    where: str, given: Feature, earlier: Feature, folder: str, is_same_tokenizer: Callable[[str, str], bool]
+) -> Feature:
+    held, stated = to_data(earlier), to_data(given)
+    for key, value in stated.items():
+        if key in _FREE_KEYS or value == held.get(key):
+            continue
+        is_same = False
+        if key == "from":
+            columns = Names(earlier.columns)
+            is_same = tuple(each for pattern in given.columns for each in columns.expand(pattern)) == earlier.columns
+        elif key == "tokenizer" and given.pretrained and earlier.pretrained:
+            is_same = is_same_tokenizer(given.pretrained, earlier.pretrained)
+        if not is_same:
+            raise _differs(f"{where}.{key}", folder)
+    free: dict[str, Any] = dict.fromkeys(_NUMBER_STYLE) if _style(stated) else {}
+    return replace(earlier, **free | {key: stated[key] for key in _FREE_KEYS if key in stated})
+
+
+def _split_data(spec: Spec) -> dict[str, object]:
+    return {
+        key: each.strip().casefold() if isinstance(each, str) else each for key, each in to_data(spec.split).items()
+    }
+
+
+def _differs(where: str, folder: str) -> UsageError:
+    return UsageError(f"{where}: differs from that of {folder}, which can't change. Leave it out, or start anew.")

@@ -1,0 +1,105 @@
+"""From a spec file or dict, and the command's flags, to a checked `Spec`."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import webencodings
+
+from shardmill import limits, storage
+from shardmill.errors import UsageError, describe_os_error, quoted, suggestion
+from shardmill.features import check_feature
+from shardmill.formats import FORMATS
+from shardmill.plan.flags import apply_flags
+from shardmill.spec import checks, syntax
+from shardmill.spec.feature import Feature, Tokenizer
+from shardmill.spec.input import Input
+from shardmill.spec.model import Spec, from_data
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+def spec_path(source: SpecSource) -> str | None:
+    return None if source is None or isinstance(source, Mapping) else storage.absolute(source)
+
+
+def load(source: SpecSource, flags: Mapping[str, Any]) -> Spec:
+    path = spec_path(source)
+    try:
+        spec = from_data(_read(path) if path else source or {})
+        _check(spec)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}" if path else str(error)) from None
+    spec = apply_flags(_anchored(spec, os.path.dirname(path or "")), flags)
+    _check(spec)
+    if spec.split.by is not None and not spec.split.fractions:
+        raise UsageError("split.by: needs `fractions` (--split) to divide the rows by.")
+    return spec
+
+
+def input_keys(source: SpecSource, flags: Mapping[str, Any]) -> frozenset[str]:
+    """The keys of `input` that are given, which a `Spec` can't tell where one is at its default."""
+    path = spec_path(source)
+    data: Any = (_read(path) if path else source) or {}
+    stated = {key for part in (data.get("input") or {}, flags) for key, value in part.items() if value is not None}
+    return frozenset(stated & checks.keys_of(Input).keys())
+
+
+def _read(path: str) -> Any:
+    try:
+        data = storage.read(path, 0, limits.SPEC_BYTES + 1)
+        if len(data) > limits.SPEC_BYTES:
+            raise UsageError(f"is larger than the limit of {limits.SPEC_BYTES >> 20} MB for a spec.")
+        text, _ = webencodings.decode(data, "utf-8", errors="strict")
+    except OSError as error:
+        raise UsageError(f"can't be read: {error.strerror or describe_os_error(error)}.") from None
+    except UnicodeError:
+        raise UsageError("is not UTF-8 text. Save it as UTF-8.") from None
+    return syntax.parse(text, is_json=path.lower().endswith(".json"))
+
+
+def _check(spec: Spec) -> None:
+    """What no single key can tell."""
+    options = spec.input
+    if options.format is not None and options.format not in FORMATS:
+        raise UsageError(f"input.format: {quoted(options.format)} is unknown. {suggestion(options.format, FORMATS)}")
+    if options.delimiter and options.delimiter == options.quote:
+        raise UsageError("input.delimiter: can't be the same as `quote`.")
+    if options.columns is not None and not 0 < len(options.columns) <= limits.COLUMNS:
+        raise checks.wrong("input.columns", len(options.columns), f"from 1 to {limits.COLUMNS:,} names")
+    if options.decimal and options.decimal == options.thousands:
+        raise UsageError("input.thousands: can't be the same as `decimal`.")
+    if spec.split.column is not None and spec.split.fractions:
+        raise UsageError("split: give either `fractions` or `column`.")
+    for name, feature in spec.features.items():
+        check_feature(name, feature)
+    for name, vocabulary in spec.vocabularies.items():
+        reserved = vocabulary.reserved or ()
+        if len(set(reserved)) < len(reserved) or any("\n" in token or "\r" in token for token in reserved):
+            raise UsageError(f"vocabularies.{name}.reserved: tokens must differ, and hold no line break.")
+
+
+def _anchored(spec: Spec, folder: str) -> Spec:
+    """The spec with its relative paths started at `folder`."""
+
+    def anchor(path: str | None) -> Any:
+        return None if path is None else storage.absolute(path, folder)
+
+    def anchor_feature(feature: Feature) -> Feature:
+        name = feature.pretrained
+        if name and (name.endswith(".json") or storage.stat(storage.join(anchor(name), "tokenizer.json"))):
+            feature = replace(feature, tokenizer=Tokenizer(pretrained=anchor(name)))
+        return replace(feature, root=anchor(feature.root)) if feature.root is not None else feature
+
+    files = spec.input.files
+    if isinstance(files, dict):
+        files = {split: tuple(map(anchor, paths)) for split, paths in files.items()}
+    else:
+        files = tuple(map(anchor, files))
+    return replace(
+        spec,
+        input=replace(spec.input, files=files),
+        features={name: anchor_feature(feature) for name, feature in spec.features.items()},
+        vocabularies={name: replace(each, file=anchor(each.file)) for name, each in spec.vocabularies.items()},
+    )

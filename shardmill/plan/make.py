@@ -1,0 +1,80 @@
+"""Makes a run's plan: lists its inputs, looks at their headers, and cuts them into chunks."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from shardmill import storage
+from shardmill.errors import UsageError
+from shardmill.features import vocabulary
+from shardmill.formats import tables
+from shardmill.formats.base import Source
+from shardmill.kernels.crc import crc_text
+from shardmill.plan import chunks, headers, history
+from shardmill.plan.checksums import checksum_of_range
+from shardmill.plan.earlier import start_from_earlier
+from shardmill.plan.listing import list_sources
+from shardmill.plan.model import Plan, Request
+from shardmill.plan.pretrained import with_staged_tokenizers
+from shardmill.publishing import destination, workspace
+from shardmill.publishing.folders import Folders
+from shardmill.spec import checks
+from shardmill.spec.model import Spec, to_data
+
+
+def fingerprint(spec: Spec, request: Request) -> str:
+    """Tells whether a killed run was this same command. Tables in memory can't be compared."""
+    asked = repr((to_data(spec), request.fit_from, request.append)) + (uuid.uuid4().hex if request.tables else "")
+    return destination.digest_of(asked.encode(errors="replace"))
+
+
+def make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
+    """None if the dataset already has every input."""
+    older_work = [folder for folder in workspace.work_folders(folders.output) if folder != folders.work]
+    plan = Plan(
+        spec, replace(request, tables={}), fingerprint(spec, request), destination.look(folders.output), older_work
+    )
+    start_from_earlier(folders, plan)
+    if request.tables:
+        plan.format, sources = "parquet", list(_staged_tables(folders, request.tables))
+    else:
+        plan.format, sources = list_sources(plan.spec, folders.output, request.spec_path, plan.notices)
+    if request.is_rerun and plan.earlier.manifest:
+        converted = [(entry["path"], entry["size"], entry["stamp"]) for entry in plan.earlier.manifest["inputs"]]
+        if converted == [(source.path, source.size, source.stamp) for source in sources]:
+            return None
+    if plan.is_append and plan.inherited:
+        changes = history.compare(plan.inherited.manifest, sources, request.replace, plan.notices)
+        sources, plan.dropped_runs, plan.new_stamps = changes
+        if not any(source.size for source in sources):  # an empty file is taken once it has content
+            if plan.dropped_runs:
+                raise UsageError("--replace would drop earlier rows, and no input takes their place.")
+            return None
+    plan.sources, plan.columns = headers.describe(plan.reader, sources, plan.notices)
+    plan.own_features = plan.reader.features_of(plan.sources)
+    plan.chunks = chunks.cut(plan)
+    if plan.inherited is None:
+        files = {options.file for options in spec.vocabularies.values()}
+        plan.given_tokens = {path: vocabulary.read_given(path) for path in files if path}
+    plan.spec = with_staged_tokenizers(folders, plan)
+    return plan
+
+
+def _staged_tables(folders: Folders, by_split: Mapping[str, Any]) -> Iterator[Source]:
+    for number, (split, data) in enumerate(by_split.items()):
+        path, table = storage.join(folders.scratch, f"table-{number}"), tables.to_table(data)
+        with storage.store(path).open_write(path) as file:
+            tables.write_parquet(table, file)
+        staged = storage.stat(path)
+        assert staged is not None
+        crc = checksum_of_range(path, 0, staged.size) if staged.crc32c is None else staged.crc32c
+        alias = f"<{split} table {crc_text(crc)}>"
+        yield Source(path, staged.size, staged.stamp, crc, alias, checks.split_name(split, "inputs"), alias=alias)
+
+
+def shared_paths(folders: Folders, plan: Plan) -> Sequence[str]:
+    """The places that workers must be able to reach."""
+    roots = [feature.root for feature in plan.spec.features.values() if feature.root]
+    inputs = dict.fromkeys(source.path.rpartition("/")[0] or "/" for source in plan.sources)
+    return [folders.output, folders.scratch, *inputs, *roots, *([plan.inherited.folder] if plan.inherited else [])]

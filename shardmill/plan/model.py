@@ -1,0 +1,92 @@
+"""What a run was asked to do, what it will read, and where it starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from shardmill import manifest as manifests
+from shardmill.formats import FORMATS
+from shardmill.formats.base import Format, Piece, Source
+from shardmill.publishing import destination
+from shardmill.scratch.files import Slot
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run is asked to do, beyond its spec."""
+
+    overwrite: bool = False
+    append: bool = False
+    replace: tuple[str, ...] = ()
+    fit_from: str | None = None
+    spec_path: str | None = None
+    input_keys: frozenset[str] = frozenset()  # of the spec's `input`, given in so many words
+    chunk_bytes: int | None = None
+    tables: Mapping[str, Any] = field(default_factory=dict)  # in memory, by split
+    is_rerun: bool = False  # of a killed command, which had got as far as publishing
+    is_inspection: bool = False  # `shardmill infer`, which looks at every column
+
+
+class Chunk(NamedTuple):
+    number: int
+    pieces: list[Piece]
+    size: int
+
+
+class Inherited(NamedTuple):
+    folder: str
+    manifest: manifests.Manifest
+
+
+@dataclass
+class Plan:
+    spec: Spec
+    request: Request
+    fingerprint: str
+    earlier: destination.Earlier
+    older_work: list[str]  # folders of runs that began before this one, and can't publish once it has
+    inherited: Inherited | None = None
+    is_append: bool = False  # to a dataset that is there
+    dropped_runs: frozenset[int] = frozenset()
+    new_stamps: dict[str, int] = field(default_factory=dict)  # of earlier inputs that were only touched
+    format: str = "csv"
+    sources: list[Source] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    own_features: dict[str, Feature] = field(default_factory=dict)  # that the files settle, by column
+    chunks: list[Chunk] = field(default_factory=list)
+    given_tokens: dict[str, list[str]] = field(default_factory=dict)  # of vocabulary files, by path
+    tokenizers: dict[str, str] = field(default_factory=dict)  # each pretrained one's path in the dataset
+    notices: list[str] = field(default_factory=list)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Plain tuples pickle several times as fast as named ones, which tells with 100,000 files.
+        chunks = [(number, list(map(tuple, pieces)), size) for number, pieces, size in self.chunks]
+        return vars(self) | {"sources": list(map(tuple, self.sources)), "chunks": chunks}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        chunks = [Chunk(number, list(map(Piece._make, pieces)), size) for number, pieces, size in state["chunks"]]
+        vars(self).update(state, sources=list(map(Source._make, state["sources"])), chunks=chunks)
+
+    @property
+    def reader(self) -> Format:
+        wanted = (each for name, feature in self.spec.features.items() for each in feature.columns or (name,))
+        return FORMATS[self.format](self.spec.input, frozenset(wanted))
+
+    @property
+    def named_columns(self) -> frozenset[str]:
+        """The columns and patterns that the spec names anywhere, as it spells them."""
+        return self.reader.wanted | {name for name in (self.spec.split.by, self.spec.split.column) if name}
+
+    @property
+    def file_splits(self) -> list[str]:
+        return list(dict.fromkeys(source.split for source in self.sources))
+
+    @property
+    def run(self) -> int:
+        runs = self.earlier.manifest["runs"] if self.is_append and self.earlier.manifest else []
+        return max((run["run"] + 1 for run in runs), default=0)
+
+
+PLAN = Slot[Plan]("plan")

@@ -1,0 +1,148 @@
+"""The recipe: the spec with nothing left open, from the headers alone where they suffice, else from every row."""
+
+from dataclasses import dataclass
+
+from shardmill import splits
+from shardmill.errors import DataError, UsageError, listed, quoted, suggestion
+from shardmill.features import type_of
+from shardmill.features.encoder import check_defaults
+from shardmill.features.numbers import given_style
+from shardmill.fitting.evidence import Evidence, Question
+from shardmill.operators.split import after_fractions, check_divisible
+from shardmill.plan.inferred import with_inferred_features
+from shardmill.plan.model import Plan
+from shardmill.plan.resolve import bind, with_vocabularies
+from shardmill.scratch.files import Slot
+from shardmill.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Recipe:
+    spec: Spec  # resolved
+    splits: list[str]
+    divided: list[str]  # splits of files that the fractions divide
+    training: list[str]
+    lacking: dict[str, frozenset[str]]  # by split of files: the columns that `required` doesn't apply to
+    notices: list[str]
+
+
+RECIPE = Slot[Recipe]("recipe")
+
+
+def _bound(plan: Plan, columns: list[str]) -> Spec:
+    try:
+        return bind(plan.spec, columns, plan.own_features, may_lack=plan.inherited is not None)
+    except UsageError as error:
+        path = plan.request.spec_path
+        raise UsageError(f"{path}: {error}" if path else str(error)) from None
+
+
+def questions(plan: Plan) -> dict[str, Question] | None:
+    """What the rows must tell, by column. None where even the columns are unknown."""
+    if not plan.reader.lists_columns:
+        return None
+    if not plan.columns:
+        raise no_rows(plan)
+    spec, asked = _bound(plan, plan.columns), {}
+    if plan.inherited is None:
+        with_vocabularies(spec)  # for its errors, before any data is read
+    check_defaults(spec)
+    has_commas = any(source.layout.may_have_comma_numbers for source in plan.sources)
+    for feature in spec.features.values():
+        keys, style = type_of(feature).keys, given_style(feature, spec.input)
+        wants_order = "day_first" in keys and feature.format is None and feature.day_first is None
+        wants_style = "decimal" in keys and style is None and has_commas
+        if feature.type is None or wants_order or wants_style or plan.request.is_inspection:
+            question = Question(style, feature.separator, wants_order, plan.request.is_inspection)
+            for column in feature.columns:
+                if column not in asked or wants_order:
+                    asked[column] = question
+    return asked
+
+
+def needs_rows(plan: Plan) -> bool:
+    return questions(plan) != {} or plan.spec.split.column is not None
+
+
+def resolve(plan: Plan, evidence: Evidence | None) -> Recipe:
+    """`evidence` is None where the rows weren't needed."""
+    notices: list[str] = []
+    if evidence is not None and not evidence.rows and not plan.spec.max_rejects:
+        raise no_rows(plan)
+    evidence = evidence or Evidence()
+    by_split = _columns_by_split(plan, evidence)
+    columns = plan.columns or sorted(evidence.columns, key=lambda name: evidence.columns[name].first)
+    if not columns:
+        raise no_rows(plan)
+    spec = _bound(plan, columns)
+    spec = with_inferred_features(plan, spec, evidence, notices)
+
+    earlier = list(plan.inherited.manifest["splits"]) if plan.is_append and plan.inherited else []
+    of_files = plan.file_splits
+    divided = [split for split in of_files if split in splits.TRAINING] if earlier else splits.training_split(of_files)
+    if not earlier:
+        check_divisible(spec.split, of_files)
+    names = sorted(evidence.splits, key=_usual_order) if spec.split.column else sorted(of_files, key=_usual_order)
+    names = after_fractions(spec.split, names, divided)
+    training = splits.training_split([*earlier, *names])
+    recipe = Recipe(spec, names, divided, training, _lacking(plan, spec, by_split, divided, notices), notices)
+    _check_split_names(plan, recipe, [*earlier, *names])
+    return recipe
+
+
+def _usual_order(split: str) -> tuple[int, str]:
+    return splits.WORDS.index(split) if split in splits.WORDS else len(splits.WORDS), split
+
+
+def no_rows(plan: Plan) -> DataError:
+    return DataError(f"There are no rows in {listed(source.shown for source in plan.sources)}.")
+
+
+def _columns_by_split(plan: Plan, evidence: Evidence) -> dict[str, set[str]]:
+    by_split: dict[str, set[str]] = {}
+    for split, columns, partitions in {(each.split, each.layout.columns, each.partitions) for each in plan.sources}:
+        if columns is not None:
+            by_split.setdefault(split, set()).update(columns, dict(partitions))
+    for name, column in evidence.columns.items():
+        for split in column.splits:
+            by_split.setdefault(split, set()).add(name)
+    return by_split
+
+
+def _lacking(
+    plan: Plan, spec: Spec, by_split: dict[str, set[str]], divided: list[str], notices: list[str]
+) -> dict[str, frozenset[str]]:
+    used = list(dict.fromkeys(column for feature in spec.features.values() for column in feature.columns))
+    exempt = {}
+    for split, columns in sorted(by_split.items()):
+        if absent := [column for column in used if column not in columns]:
+            file = next(source.shown for source in plan.sources if source.split == split)
+            if len(absent) == len(used):
+                raise DataError(f"{file} has none of the features' columns: {listed(used)}.")
+            if plan.is_append and split in divided and plan.reader.lists_columns:
+                raise DataError(
+                    f"{file} lacks {listed(absent)}, which the dataset's earlier shards of this split have."
+                )
+            notices.append(f"The split {quoted(split)} has no {listed(absent)}, so that is missing there.")
+            if split not in divided or plan.inherited:
+                exempt[split] = frozenset(absent)
+    if plan.inherited and (extra := sorted(set().union(*by_split.values()) - set(used))):
+        notices.append(f"No feature of {plan.inherited.folder} uses {listed(extra)}.")
+    return exempt
+
+
+def _check_split_names(plan: Plan, recipe: Recipe, names: list[str]) -> None:
+    spec = recipe.spec
+    named = [("output.shards", split) for split in spec.output.shards] if isinstance(spec.output.shards, dict) else []
+    if plan.inherited is None:
+        named += [(f"vocabularies.{n}.fit_on", s) for n, each in spec.vocabularies.items() for s in each.fit_on or ()]
+        needs_training = any(each.fit_on is None and each.file is None for each in spec.vocabularies.values())
+        needs_training |= any(type_of(each).needs_statistics(each) for each in spec.features.values())
+        if needs_training and names and not recipe.training:
+            raise UsageError(
+                f"There is no training split to fit on, only {listed(names)}. Name one `train`, set a "
+                "vocabulary's `fit_on`, or take the ids from another dataset with --fit-from."
+            )
+    for where, split in named:
+        if split not in names:
+            raise UsageError(f"{where}: there is no split {quoted(split)}. {suggestion(split, names)}")

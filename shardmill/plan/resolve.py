@@ -1,0 +1,92 @@
+"""Fits a spec to the input's columns: patterns expanded, names matched and vocabularies settled."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from shardmill.errors import UsageError, quoted, suggestion
+from shardmill.features import check_feature, type_of
+from shardmill.names import Names, matches
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec, VocabularyOptions
+
+
+def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lack: bool = False) -> Spec:
+    """The spec with a feature for each name, made from exact columns. `own` are the files' own features.
+
+    With `may_lack`, the features are an earlier dataset's, and a column that isn't there is no error.
+    """
+    names = Names(columns)
+
+    def expand(pattern: str, where: str) -> list[str]:
+        if found := ([names.find(pattern) or pattern] if may_lack else names.expand(pattern)):
+            return found
+        problem = "matches no column" if "*" in pattern else "is not a column"
+        raise UsageError(f"{where}: {quoted(pattern)} {problem}. {suggestion(pattern.replace('*', ''), names.exact)}")
+
+    dropped = {column for pattern in spec.drop for column in expand(pattern, "drop")}
+    patterns = {
+        key for key, each in spec.features.items() if each.source is None and "*" in key and not names.find(key)
+    }
+    claimed = {names.find(key) or key for key in spec.features if key not in patterns}
+    features: dict[str, Feature] = {}
+    for key, feature in spec.features.items():
+        where = f"features.{key}"
+        if key in patterns:
+            for column in expand(key, where):
+                if column not in claimed and column not in dropped:
+                    features.setdefault(column, replace(feature, source=column))
+            continue
+        written = feature.columns or (key,)
+        found = [each for pattern in written for each in expand(pattern, f"{where}.from" if feature.source else where)]
+        is_stack = feature.is_stack or names.find(written[0]) is None and found != [written[0]]
+        if kept := [column for column in found if column not in dropped]:
+            features[key] = replace(feature, source=tuple(kept) if is_stack else kept[0])
+            if is_stack:
+                check_feature(key, features[key])
+
+    if spec.keeps_other_columns:
+        features = _with_other_columns(features, [column for column in names.exact if column not in dropped])
+    if not features:
+        raise UsageError("No feature is left to write.")
+    for key, feature in features.items():
+        if feature.type is None and feature.source in own:
+            stated = {name: value for name, value in vars(feature).items() if value != getattr(Feature, name)}
+            features[key] = replace(own[feature.columns[0]], **stated)
+    split = spec.split
+    for key in ("by", "column"):
+        if (column := getattr(split, key)) is not None:
+            if (exact := names.find(column)) is None:
+                raise UsageError(f"split.{key}: {quoted(column)} is not a column. {suggestion(column, names.exact)}")
+            split = replace(split, by=exact) if key == "by" else replace(split, column=exact)
+    return replace(spec, features=features, split=split, other_columns=None, drop=())
+
+
+def _with_other_columns(features: dict[str, Feature], columns: list[str]) -> dict[str, Feature]:
+    """Every column that no feature uses becomes one, and all go in the columns' order."""
+    used = {column for feature in features.values() for column in feature.columns}
+    others = {column: Feature(source=column) for column in columns if column not in used}
+    for name in others.keys() & features.keys():
+        raise UsageError(f"features.{name}: a column that is kept has this name too. Rename the feature, or drop it.")
+    places = {column: place for place, column in enumerate(columns)}
+    return dict(sorted((features | others).items(), key=lambda item: places.get(item[1].columns[0], 0)))
+
+
+def with_vocabularies(spec: Spec) -> Spec:
+    """The bound spec with each vocabulary named by its features, and given its options in full."""
+    features, reserved = dict(spec.features), dict[str, tuple[str, ...]]()
+    for key, feature in features.items():
+        if type_of(feature).uses_vocabulary(feature):
+            name = key if feature.vocabulary is None else feature.vocabulary
+            features[key] = replace(feature, vocabulary=name)
+            reserved[name] = reserved.get(name) or type_of(feature).default_reserved
+    patterns = [pattern for pattern in spec.vocabularies if pattern not in reserved]
+    for pattern in patterns:
+        if not any(matches(pattern, name) for name in reserved):
+            hint = suggestion(pattern, reserved) if reserved else "Only `category` and `text` features have one."
+            raise UsageError(f"vocabularies.{pattern}: no feature uses a vocabulary of this name. {hint}")
+    vocabularies = {}
+    for name, default in reserved.items():
+        key = name if name in spec.vocabularies else next((each for each in patterns if matches(each, name)), name)
+        options = spec.vocabularies.get(key, VocabularyOptions())
+        vocabularies[name] = replace(options, reserved=default) if options.reserved is None else options
+    return replace(spec, features=features, vocabularies=vocabularies)

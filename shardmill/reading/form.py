@@ -1,0 +1,151 @@
+"""What a batch holds: its keys, and how each comes from a stored feature. Every reader follows the same form."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shardmill.errors import DataError, UsageError, counted, listed, quoted, suggestion
+from shardmill.manifest import Manifest
+from shardmill.reading.options import Options, check_options
+
+
+class MissingValueWarning(UserWarning):
+    """A missing int was read as 0."""
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    dtype: str
+    shape: tuple[int, ...] | None  # None: variable length
+    unknown_id: int | None = None
+    encoding: str | None = None  # "one_hot", "multi_hot" or "image"
+    num_ids: int = 0
+    mask: str | None = None  # the key of its mask
+
+    @property
+    def width(self) -> int | None:
+        return None if self.shape is None else math.prod(self.shape)
+
+    @property
+    def fill(self) -> Any:
+        """What stands for a missing value."""
+        return {"int64": self.unknown_id or 0, "float32": math.nan, "bytes": b""}[self.dtype]
+
+
+@dataclass(frozen=True)
+class Form:
+    fields: tuple[Field, ...]
+    sequences: str
+    image_size: tuple[int, int] | None
+    label: str | None
+
+    @classmethod
+    def stored(cls, manifest: Manifest, sequences: str) -> "Form":
+        features = manifest["features"]
+        fields = (Field(name, each["dtype"], _shape(each), each.get("unknown_id")) for name, each in features.items())
+        return cls(tuple(fields), check_options({"sequences": sequences}).sequences, None, None)
+
+    @classmethod
+    def of(cls, manifest: Manifest, options: Options) -> "Form":
+        features = manifest["features"]
+        names = _chosen_names(features, options)
+        encodings = _encodings(features, options)
+        masked = set(options.masks)
+        fields = []
+        for name in names:
+            feature, encoding = features[name], encodings.get(name)
+            is_padded = _shape(feature) is None and options.sequences == "padded" and encoding != "multi_hot"
+            mask = f"{name}_mask" if is_padded or name in masked else None
+            if mask in names:
+                raise UsageError(
+                    f"The mask of {quoted(name)} would hide the feature {quoted(mask)}. Rename that feature in the "
+                    "spec, leave it out with `features=[...]`, or read without that mask."
+                )
+            ids = feature.get("num_ids", 0)
+            fields.append(
+                Field(name, feature["dtype"], _shape(feature), feature.get("unknown_id"), encoding, ids, mask)
+            )
+        return cls(tuple(fields), options.sequences, options.image_size, options.label)
+
+    def with_label(self, batch: dict[str, Any]) -> Any:
+        """The batch as a reader yields it."""
+        if self.label is None:
+            return batch
+        return batch, batch.pop(self.label)
+
+    def check_label(self, missing: Mapping[str, int], where: str) -> None:
+        """`missing` counts the examples that lack each feature."""
+        if self.label is not None and (count := missing.get(self.label)):
+            raise DataError(f"{counted(count, 'example')} {where} {'has' if count == 1 else 'have'} {self.no_label}")
+
+    @property
+    def no_label(self) -> str:
+        return (
+            f"no label {quoted(self.label)}. Read without `label`, or give the feature a `default` or "
+            "`required: true` in the spec."
+        )
+
+    def warn_of_missing_ints(self, missing: Mapping[str, int], where: str, stacklevel: int) -> bool:
+        """Warn where a missing value can't be told from a real 0, and say whether there was any."""
+        names = [
+            field.name
+            for field in self.fields
+            if missing.get(field.name) and field.dtype == "int64" and field.shape is not None
+            if field.unknown_id is None and not field.mask
+        ]
+        if names:
+            warnings.warn(
+                f"Some examples {where} lack {listed(names)}, which will read as 0. "
+                f"`masks=[{listed(names[:1])}]` tells the two apart; a `default` in the spec chooses another value.",
+                MissingValueWarning,
+                stacklevel=stacklevel + 1,
+            )
+        return bool(names)
+
+
+def _shape(feature: Mapping[str, Any]) -> tuple[int, ...] | None:
+    return None if None in feature["shape"] else tuple(feature["shape"])
+
+
+def _check_names(option: str, names: Iterable[str], features: Mapping[str, Any]) -> None:
+    for name in names:
+        if name not in features:
+            raise UsageError(f"`{option}` names {quoted(name)}, which is not a feature. {suggestion(name, features)}")
+
+
+def _chosen_names(features: Mapping[str, Any], options: Options) -> dict[str, None]:
+    label = () if options.label is None else (options.label,)
+    _check_names("label", label, features)
+    _check_names("features", options.features or (), features)
+    names = dict.fromkeys(features if options.features is None else (*options.features, *label))
+    if not names:
+        raise UsageError("`features` is empty: name at least one feature.")
+    for option in ("one_hot", "multi_hot", "masks"):
+        _check_names(option, getattr(options, option), features)
+        if left_out := [name for name in getattr(options, option) if name not in names]:
+            raise UsageError(f"`{option}` names {listed(left_out)}, which `features` leaves out.")
+    return names
+
+
+def _encodings(features: Mapping[str, Any], options: Options) -> dict[str, str]:
+    encodings: dict[str, str] = {}
+    for option in ("one_hot", "multi_hot"):
+        for name in getattr(options, option):
+            if "num_ids" not in features[name]:
+                raise UsageError(
+                    f"`{option}` names {quoted(name)}, a feature of type {features[name]['type']}, which has no ids. "
+                    f"Convert it as a category: `--category` or `type: category`."
+                )
+            if encodings.setdefault(name, option) != option:
+                raise UsageError(f"{quoted(name)} is in both `one_hot` and `multi_hot`. Choose one.")
+    if options.image_size:
+        images = [name for name, feature in features.items() if feature["type"] == "image"]
+        if not images:
+            raise UsageError("`image_size` needs a feature of type `image`, and this dataset has none.")
+        if several := [name for name in images if features[name]["shape"]]:
+            raise UsageError(f"`image_size` decodes one image a feature, and {listed(several)} holds several.")
+        encodings.update(dict.fromkeys(images, "image"))
+    return encodings

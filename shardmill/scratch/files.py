@@ -1,0 +1,37 @@
+"""Files in a run's scratch folder: named ones for typed values, and nameless ones for bulk data."""
+
+import pickle
+import uuid
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from shardmill import storage
+from shardmill.scratch.watch import watch_of
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Slot(Generic[T]):
+    """A value that one step saves and later ones load, once in each process. The step that saves it declares it."""
+
+    name: str
+
+    def save(self, scratch: str, value: T) -> None:
+        storage.write(storage.join(scratch, self.name), pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+
+    def hold(self, scratch: str, value: T) -> None:
+        """As `save`, for this process alone."""
+        watch_of(scratch).loaded[self] = value
+
+    def load(self, scratch: str) -> T:
+        return watch_of(scratch).once(self, lambda: pickle.loads(storage.read(storage.join(scratch, self.name))))
+
+
+def put(scratch: str, *parts: Any) -> str:
+    """Write bytes to a new file. Its name is random, so a retry never touches another attempt's."""
+    path = storage.join(scratch, uuid.uuid4().hex)
+    with storage.store(path).open_write(path) as file:
+        for part in parts:
+            file.write(memoryview(part))
+    return path

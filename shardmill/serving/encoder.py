@@ -1,0 +1,44 @@
+"""Raw rows at serving time, encoded as `convert` encoded them."""
+
+from typing import Any
+
+import numpy as np
+
+from shardmill import manifest as manifests
+from shardmill.errors import DataError, UsageError, listed, quoted
+from shardmill.features.cells import Faults
+from shardmill.features.encoder import Encoder
+from shardmill.features.fitted import Fitted
+from shardmill.formats import FORMATS
+from shardmill.kernels.encode import encode_examples, unframed
+from shardmill.names import Names
+from shardmill.rows import Reject
+from shardmill.serving.requests import SOURCE, RequestReader
+from shardmill.spec.model import from_data
+
+
+class RowEncoder:
+    def __init__(self, folder: str, manifest: manifests.Manifest) -> None:
+        manifests.check_complete(manifest, folder)
+        spec = from_data(manifest["spec"])
+        self._encoder = Encoder(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
+        self._columns = Names(column for feature in spec.features.values() for column in feature.columns)
+        self._requests = RequestReader(self._columns, FORMATS[manifest["input_format"]])
+
+    def encode(self, rows: Any) -> list[bytes]:
+        """Serialized Examples, of dicts or a table. Columns that no feature uses are ignored, and a bad row raises."""
+        examples: dict[int, bytes] = {}
+        rejects: list[Reject] = []
+        for batch in self._requests.batches(rows):
+            if not batch.columns:
+                raise UsageError(f"The rows have none of the dataset's columns: {listed(self._columns.exact)}.")
+            faults = Faults(batch)
+            features = self._encoder.encode(faults, lacking=self._columns.exact.keys() - batch.columns.keys())
+            rejects += faults.rejects()[:1]
+            if not rejects:
+                encoded = unframed(encode_examples(features, np.arange(len(batch))))
+                examples.update(zip(batch.lines.tolist(), encoded, strict=True))
+        if rejects:
+            first = min(rejects, key=lambda reject: reject.line)
+            raise DataError(f"{SOURCE}[{first.line}], column {quoted(first.column)}: {first.reason}.")
+        return [examples[index] for index in range(len(examples))]

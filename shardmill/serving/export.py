@@ -1,0 +1,29 @@
+"""A frozen copy of a dataset, without its shards."""
+
+import os
+
+from shardmill import manifest as manifests
+from shardmill import storage
+from shardmill.errors import UsageError
+from shardmill.features import vocabulary
+from shardmill.publishing import destination, journal, workspace
+from shardmill.spec.model import from_data
+from shardmill.spec.render import render
+
+
+def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[str]) -> None:
+    """Copy what encoding needs, so that no later append changes it."""
+    manifests.check_complete(manifest, folder)
+    target = storage.absolute(target)
+    files = {entry["path"]: vocabulary.read(folder, entry) for entry in manifest["vocabularies"].values()}
+    assets = {manifests.SPEC: render(from_data(manifest["spec"]), ()).encode()}
+    assets |= {path: storage.read(storage.join(folder, path)) for path in manifest["tokenizers"]}
+    exported = manifest | {"splits": {}, "rows": dict.fromkeys(manifest["rows"], 0), "rejects": {}, "notices": []}
+    exported |= {"runs": [], "files": list(assets), "inputs": []}
+    with workspace.opened(target, None) as (folders, _):
+        earlier = destination.look(target)
+        if earlier.manifest and earlier.manifest["splits"]:
+            raise UsageError(f"{target} holds a dataset, which an export would replace. Choose another folder.")
+        for path, data in (files | assets).items():
+            storage.write(folders.staged(path), data)
+        journal.publish(folders, earlier, exported, {path: folders.staged(path) for path in files | assets})

@@ -1,0 +1,91 @@
+"""The keys of a feature."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shardmill.errors import UsageError
+from shardmill.kernels.times import DIRECTIVES
+from shardmill.spec import checks
+from shardmill.spec.checks import boolean, either, integer, key, list_of, mark, one_of, section, text, texts
+
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def _regex(value: Any, where: str) -> str:
+    try:
+        return re.compile(text(value, where)).pattern
+    except (re.error, RecursionError, OverflowError) as error:
+        raise UsageError(f"{where}: not a regular expression: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    pattern: str | None = key(_regex)
+    pretrained: str | None = key(text)
+
+
+def _tokenizer(value: Any, where: str) -> str | Tokenizer:
+    if not isinstance(value, Mapping):
+        return one_of(["whitespace", "characters"])(value, where)
+    tokenizer = section(Tokenizer)(value, where)
+    if (tokenizer.pattern is None) == (tokenizer.pretrained is None):
+        raise UsageError(f"{where}: give either `pattern` or `pretrained`.")
+    return tokenizer
+
+
+def _time_format(value: Any, where: str) -> str:
+    written = text(value, where)
+    directives = re.findall("%(.?)", written, re.DOTALL)
+    if "\0" in written or not directives or not all(each and each in DIRECTIVES for each in directives):
+        raise checks.wrong(where, value, "a format made of " + " ".join(f"%{each}" for each in DIRECTIVES))
+    return written
+
+
+def _separator(value: Any, where: str) -> str:
+    if not (written := text(value, where)):
+        raise checks.wrong(where, value, 'a separator, such as "|"')
+    return written
+
+
+@dataclass(frozen=True)
+class Feature:
+    type: str | None = key(text)
+    source: str | tuple[str, ...] | None = key(either((list, tuple), texts, text), name="from")
+    required: bool = key(boolean, False)
+    default: str | None = key(text)
+    separator: str | None = key(_separator)
+    is_list: bool = key(boolean, False, name="list")
+    shape: tuple[int, ...] | None = key(list_of(integer(1, 2**31)))
+    decimal: str | None = key(one_of([".", ","]))
+    thousands: str | None = key(mark)
+    scale: str | None = key(one_of(["z_score", "min_max", "log1p"]))
+    buckets: int | None = key(integer(2, 10_000))
+    unit: str | None = key(one_of(TICKS_PER_SECOND))
+    format: str | None = key(_time_format)
+    day_first: bool | None = key(boolean)
+    vocabulary: str | None = key(text)
+    hash_buckets: int | None = key(integer(1))
+    tokenizer: str | Tokenizer = key(_tokenizer, "whitespace")
+    lowercase: bool = key(boolean, False)
+    max_length: int | None = key(integer(1, 2**31))
+    root: str | None = key(text)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Once the spec is resolved, the columns that the feature is made from."""
+        return (self.source,) if isinstance(self.source, str) else self.source or ()
+
+    @property
+    def is_stack(self) -> bool:
+        return isinstance(self.source, tuple)
+
+    @property
+    def has_several(self) -> bool:
+        """Whether a cell holds any number of values."""
+        return self.is_list or self.separator is not None
+
+    @property
+    def pretrained(self) -> str | None:
+        return self.tokenizer.pretrained if isinstance(self.tokenizer, Tokenizer) else None

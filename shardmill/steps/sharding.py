@@ -1,0 +1,70 @@
+"""Assign: gives blocks to shards whose example counts differ by at most one."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from shardmill import limits
+from shardmill.errors import UsageError
+from shardmill.plan.recipe import no_rows
+from shardmill.scratch.files import Slot
+from shardmill.steps import blocks, rejects
+from shardmill.steps.blocks import Block
+from shardmill.steps.job import Job
+
+SHARD_BYTES = 128 << 20
+TALLY = Slot[rejects.Tally]("tally")
+
+
+class Part(NamedTuple):
+    block: Block
+    start: int
+    stop: int
+
+
+class ShardContents(NamedTuple):
+    split: str
+    name: str
+    parts: list[Part]
+
+
+def assign(job: Job, found: Iterable[Block], tally: rejects.Tally) -> Iterator[ShardContents]:
+    plan = job.plan
+    if not tally.read and not plan.is_append:
+        raise no_rows(plan)
+    rejects.check_total(job, tally)
+    TALLY.save(job.scratch, tally)
+
+    by_split: dict[str, list[Block]] = {split: [] for split in job.recipe.splits}
+    for block in sorted(found):
+        by_split.setdefault(block.split, []).append(block)
+    counts = {split: _shard_count(job, split, own) for split, own in by_split.items()}
+    if sum(counts.values()) > limits.SHARDS:
+        raise UsageError(f"shards: {sum(counts.values()):,} in all is more than the limit of {limits.SHARDS:,}.")
+    run, suffix = f"-a{plan.run:04d}" if plan.run else "", job.once(blocks.container).suffix
+    for split, count in counts.items():
+        for number, parts in enumerate(_divided(by_split[split], count)):
+            yield ShardContents(split, f"{split}{run}-{number:05d}-of-{count:05d}{suffix}", parts)
+
+
+def _shard_count(job: Job, split: str, own: list[Block]) -> int:
+    asked = job.plan.spec.output.shards
+    if given := asked.get(split) if isinstance(asked, dict) else asked:
+        return given
+    # Where there would be too many, they grow instead.
+    return min(
+        -(-sum(block.size for block in own) // SHARD_BYTES), limits.SHARDS * 9 // 10, sum(b.examples for b in own)
+    )
+
+
+def _divided(own: list[Block], count: int) -> Iterator[list[Part]]:
+    size, larger = divmod(sum(block.examples for block in own), max(count, 1))
+    index = used = 0
+    for number in range(count):
+        parts, wanted = [], size + (number < larger)
+        while wanted:
+            taken = min(wanted, own[index].examples - used)
+            parts.append(Part(own[index], used, used + taken))
+            wanted, used = wanted - taken, used + taken
+            if used == own[index].examples:
+                index, used = index + 1, 0
+        yield parts
