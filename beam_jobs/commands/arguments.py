@@ -30,9 +30,10 @@ def add_spec_arguments(parser: argparse.ArgumentParser) -> None:
         features.add_argument(name, action="append", metavar="COL", help=meaning)
 
     reading = parser.add_argument_group("reading")
-    flag(reading, "--format", help="csv, text, documents, images, jsonl or parquet; default: by the files' names")
+    flag(reading, "--format", help="such as csv, text, jsonl, parquet or images; default: as the files tell")
     flag(reading, "--encoding", help="such as cp1252 or gbk; default: UTF-8, or what a byte-order mark says")
-    flag(reading, "--delimiter", help="one character, `tab` or `none`; default: detected")
+    flag(reading, "--delimiter", help="such as `;`, `::`, `tab`, `spaces` or `none`; default: detected")
+    flag(reading, "--escape", metavar="backslash", help="read backslashes as Spark, MySQL and Postgres write them")
     flag(reading, "--columns", metavar="A,B", help="names for files without a header")
     flag(reading, "--skip-rows", metavar="N", help="lines above the header, in every file")
     flag(reading, "--max-rejects", metavar="N|P%", help="bad rows to leave out and list; default: 0")

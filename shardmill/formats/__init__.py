@@ -4,6 +4,7 @@ from shardmill.formats.base import Format
 from shardmill.formats.csv import Csv
 from shardmill.formats.documents import Documents
 from shardmill.formats.images import Images
+from shardmill.formats.json import Json
 from shardmill.formats.jsonl import JsonLines
 from shardmill.formats.parquet import Parquet
 from shardmill.formats.text import Text
@@ -13,6 +14,7 @@ FORMATS: dict[str, type[Format]] = {
     "text": Text,
     "documents": Documents,
     "images": Images,
+    "json": Json,
     "jsonl": JsonLines,
     "parquet": Parquet,
 }

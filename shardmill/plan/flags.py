@@ -14,7 +14,7 @@ from shardmill.spec.model import Spec, to_data
 _TYPE_FLAGS = ("text", "category", "image")
 # Each flag's section of the spec, and its key there.
 _KEYS = {
-    **{name: ("input", name) for name in ("format", "encoding", "delimiter", "columns", "skip_rows")},
+    **{name: ("input", name) for name in ("format", "encoding", "delimiter", "escape", "columns", "skip_rows")},
     **{name: ("output", name) for name in ("shards", "compression", "compression_level", "shuffle")},
     "split": ("split", "fractions"),
     "split_by": ("split", "by"),

@@ -15,6 +15,7 @@ class Input:
     format: str | None = key(text)
     delimiter: str | None = key(mark)
     quote: str = key(mark, '"')
+    escape: str | None = key(one_of(["backslash"]), is_new=True)
     columns: tuple[str, ...] | None = key(texts)
     skip_rows: int | None = key(integer(0))
     short_rows: str = key(one_of(["reject", "pad"]), "reject")

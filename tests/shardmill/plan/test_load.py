@@ -36,7 +36,8 @@ def test_a_wrong_spec_exits_with_2_and_says_where(tmp_path, capsys, spec, messag
 
 def test_the_manual_names_every_key():
     parts = model.Spec, model.Input, model.Feature, Tokenizer, model.VocabularyOptions, model.Split, model.Output
-    named = set(re.findall(r"[`{](\w+)[`:]", MANUAL.read_text()))
+    pages = [MANUAL, *(MANUAL.with_name(name) for name in ("delimited.md", "values.md", "formats.md", "folders.md"))]
+    named = set(re.findall(r"[`{](\w+)[`:]", "".join(page.read_text() for page in pages if page.exists())))
     assert {key for part in parts for key in checks.keys_of(part)} <= named
 
 
