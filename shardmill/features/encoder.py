@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,11 @@ class Encoder:
             name: [type_of(feature)(name, feature, spec.input, position) for position in range(len(feature.columns))]
             for name, feature in spec.features.items()
         }
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        """The manifest's entry for each feature that `encode` gives."""
+        assert self.fitted is not None
+        return {name: parts[0].describe(self.fitted) for name, parts in self.parts.items()}
 
     def bounded(self, rows: Rows) -> Iterator[Rows]:
         """The batch in slices that each open no more than a few batches' worth of files."""
