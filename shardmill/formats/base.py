@@ -54,6 +54,8 @@ class Piece(NamedTuple):
 
 class Format:
     suffixes: ClassVar[tuple[str, ...]] = ()  # none: files of any name
+    magic: ClassVar[bytes | None] = None  # a regular expression on the first bytes of a file with no known suffix
+    reads_archives: ClassVar[bool] = False  # its tars are its files, and are not opened as folders
     is_often_notes: ClassVar[tuple[str, ...]] = ()  # suffixes that count only where no other format's files are
     types: ClassVar[dict[str, str]] = {}  # feature types that need no inference, by column
     cost_per_file: ClassVar[int] = 32 << 10  # of opening one, as bytes of input

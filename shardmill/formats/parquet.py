@@ -19,6 +19,7 @@ _PANDAS_INDEX = "__index_level_0__"
 
 class Parquet(Format):
     suffixes = (".parquet", ".pq")
+    magic = rb"PAR1[\0-\x1f]"
     has_types = True
 
     def describe(self, source: Source) -> Layout:
