@@ -31,7 +31,7 @@ demo: install
 	$(BIN)/shardmill head build/demo -n 3 --decode
 
 test: install lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q $(or $(TESTS),-n 2)
 
 # The tests that download a tokenizer from Hugging Face's hub.
 test-tokenizers: install

@@ -7,12 +7,13 @@ import sys
 import traceback
 from pathlib import Path
 
-from benchmarks.bench import WORKLOADS, Bench
+from benchmarks.bench import ADDED_WORKLOADS, WORKLOADS, Bench
 from benchmarks.measure import BenchError
 from benchmarks.report import Report
 
 USUAL_PARTS = ["convert", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity"]
 SCALE_PARTS = ["joined", "scale"]
+RELEASED_PARTS = ["released", "workers"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -21,14 +22,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, required=True, help="where data is cached and results are saved")
     parser.add_argument("--peers-python", type=Path, required=True)
     parser.add_argument("--uv", type=Path, required=True)
-    parser.add_argument("--parts", nargs="*", choices=USUAL_PARTS + SCALE_PARTS)
-    parser.add_argument("--workloads", nargs="*", choices=WORKLOADS)
+    parser.add_argument("--parts", nargs="*", choices=USUAL_PARTS + SCALE_PARTS + RELEASED_PARTS)
+    parser.add_argument("--workloads", nargs="*", choices=[*WORKLOADS, *ADDED_WORKLOADS])
     parser.add_argument("--peers", nargs="+", choices=["expert", "tft", "beam", "loop"], default=["expert", "tft"])
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--pairs", type=int, default=7)
     arguments = parser.parse_args()
-    if arguments.runs < 1 or arguments.scale <= 0:
-        parser.error("--runs and --scale must be above 0.")
+    if min(arguments.runs, arguments.pairs) < 1 or arguments.scale <= 0:
+        parser.error("--runs, --pairs and --scale must be above 0.")
     return arguments
 
 
@@ -36,15 +38,18 @@ def main() -> int:
     arguments = parse_arguments()
     os.environ["NO_GCE_CHECK"] = "true"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    chosen = arguments.workloads or [*WORKLOADS, *ADDED_WORKLOADS]
     bench = Bench(
         public=arguments.public.absolute(),
         work=arguments.work.absolute(),
         peers_python=arguments.peers_python.absolute(),
         uv=arguments.uv.absolute(),
-        workloads=arguments.workloads or WORKLOADS,
+        workloads=[name for name in chosen if name in WORKLOADS],
+        added_workloads=[name for name in chosen if name in ADDED_WORKLOADS],
         peers=arguments.peers,
         scale=arguments.scale,
         runs=arguments.runs,
+        pairs=arguments.pairs,
     )
     reports = [run_part(name, bench) for name in arguments.parts or USUAL_PARTS]
     print("\n# Summary\n")

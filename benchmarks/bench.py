@@ -7,11 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks import added_data
 from benchmarks.measure import BenchError, Command, Run, measure
 
 WORKLOADS = ["clicks", "housing", "reviews"]
+ADDED_WORKLOADS = {"jpegs": added_data.jpegs, "documents": added_data.documents, "columns": added_data.columns}
 CHECKOUT = Path(__file__).parent.parent
 WORKLOAD_FILES = CHECKOUT / "benchmarks/workloads"
+RELEASED = CHECKOUT / "build/released"  # see make/released.mk
 SHARDMILL = Path(sys.executable).with_name("shardmill")
 CORES = len(os.sched_getaffinity(0))
 
@@ -23,9 +26,11 @@ class Bench:
     peers_python: Path
     uv: Path
     workloads: list[str]
+    added_workloads: list[str]
     peers: list[str]
     scale: float
     runs: int
+    pairs: int
 
     def public_data(self, name: str) -> Path:
         if not (self.public / name).is_dir():
@@ -34,6 +39,11 @@ class Bench:
 
     def spec(self, workload: str) -> Path:
         return WORKLOAD_FILES / f"{workload}.yaml"
+
+    def arguments(self, workload: str) -> list[str | Path]:
+        """What `shardmill convert` is given for a workload: its input, and its spec if it has one."""
+        spec = self.spec(workload)
+        return [self.workload(workload), *(["--spec", spec] if spec.exists() else [])]
 
     def generate(self, workload: str, parent: Path, scale: float) -> Path:
         command: Command = [
@@ -51,6 +61,8 @@ class Bench:
 
     def workload(self, name: str, scale: float | None = None) -> Path:
         scale = scale or self.scale
+        if name in ADDED_WORKLOADS:
+            return self.cached(name, scale, lambda folder: ADDED_WORKLOADS[name](folder, scale))
         return self.cached(name, scale, lambda folder: self.generate(name, folder.parent, scale))
 
     def cached(self, name: str, scale: float, write: Callable[[Path], object]) -> Path:

@@ -93,6 +93,19 @@ def in_turns(sides: Mapping[str, Callable[[], Result]], rounds: int) -> dict[str
     return results
 
 
+def in_pairs(first: Callable[[], Run], second: Callable[[], Run], pairs: int) -> tuple[list[Run], list[Run]]:
+    """Each side's runs. The sides take turns to lead, so that neither always follows the other."""
+    runs: tuple[list[Run], list[Run]] = [], []
+    for pair in range(pairs):
+        for side in (pair % 2, 1 - pair % 2):
+            runs[side].append((first, second)[side]())
+    return runs
+
+
+def cpu_ratios(runs: Sequence[Run], baselines: Sequence[Run]) -> list[float]:
+    return [run.cpu_seconds / baseline.cpu_seconds for run, baseline in zip(runs, baselines, strict=True)]
+
+
 def median(runs: Sequence[Run]) -> Run:
     return Run(
         statistics.median(run.seconds for run in runs),

@@ -1,5 +1,7 @@
 """What a run left on disk, found without Shardmill's own readers."""
 
+import gzip
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,21 @@ def shards(folder: Path) -> Splits:
 
 def shard_mb(folder: Path) -> float:
     return sum(path.stat().st_size for paths in shards(folder).values() for path in paths) / 1e6
+
+
+def digests(dataset: Path) -> dict[str, str]:
+    """A digest of each split's records in order, whatever their shards and compressed bytes, and of each vocabulary."""
+    found = {}
+    for split, paths in shards(dataset).items():
+        digest = hashlib.sha256()
+        for path in paths:
+            with gzip.open(path) as file:
+                while block := file.read(1 << 20):
+                    digest.update(block)
+        found[f"split {split}"] = digest.hexdigest()
+    for name, entry in manifest(dataset)["vocabularies"].items():
+        found[f"vocabulary {name}"] = hashlib.sha256((dataset / entry["path"]).read_bytes()).hexdigest()
+    return found
 
 
 def expect_rows(dataset: Path, *, written: int, rejected: int = 0) -> None:

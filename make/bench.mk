@@ -6,10 +6,11 @@ BENCH_PEERS ?= expert tft
 BENCH_PEERS_PYTHON ?= .venvs/peers/bin/python
 BENCH_SCALE ?= 1
 BENCH_RUNS ?= 3
+BENCH_PAIRS ?= 7
 
 BENCH = $(BIN)/python -m benchmarks --public "$(SHARDMILL_TEST_DATA)" \
 	--work "$(BENCH_WORK)" --peers-python "$(BENCH_PEERS_PYTHON)" --uv $(UV) --scale $(BENCH_SCALE) \
-	--runs $(BENCH_RUNS) --peers $(BENCH_PEERS) --workloads $(BENCH_WORKLOADS)
+	--runs $(BENCH_RUNS) --pairs $(BENCH_PAIRS) --peers $(BENCH_PEERS) --workloads $(BENCH_WORKLOADS)
 
 .PHONY: bench bench-scale bench-chart
 

@@ -8,6 +8,8 @@ from benchmarks.report import Report
 
 
 def run(bench: Bench, report: Report) -> None:
+    if not bench.workloads:
+        return
     speedups: dict[str, list[float]] = {name: [] for name in bench.peers}
     for workload in bench.workloads:
         data = bench.workload(workload)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from benchmarks.measure import BenchError, measure
+from benchmarks.measure import BenchError, Run, cpu_ratios, in_pairs, measure
 
 HOLD = "import sys, time; block = b'x' * 100_000_000; print(flush=True); sys.stdin.read()"
 PARENT = f"""
@@ -24,3 +24,12 @@ def test_peak_memory_adds_up_the_children():
 def test_a_failed_program_is_reported_with_its_last_words():
     with pytest.raises(BenchError, match="exited with 1:\nno luck"):
         measure("failing", [sys.executable, "-c", "raise SystemExit('no luck')"])
+
+
+def test_paired_sides_take_turns_to_lead_and_each_ratio_is_within_its_pair():
+    clock = iter(range(1, 7))
+
+    def side():
+        return Run(0, next(clock), 0)
+
+    assert cpu_ratios(*in_pairs(side, side, 3)) == [1 / 2, 4 / 3, 5 / 6]

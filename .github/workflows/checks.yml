@@ -1,0 +1,45 @@
+# Each job calls a make target, so that anyone can run the same check: see docs/development.md.
+name: Checks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  make:
+    name: make ${{ matrix.target }}
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        target:
+          - test
+          - test-pythons PYTHONS=3.12
+          - test-pythons PYTHONS=3.13
+          - test-tokenizers
+          - test-sanitize
+          - test-released
+          - test-install
+          - test-limits
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # test-released builds the first release from history
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: | # the last is the default
+            3.13
+            3.12
+            3.11
+      - run: make ${{ matrix.target }}
