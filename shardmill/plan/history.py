@@ -1,7 +1,7 @@
 """For `--append`: which inputs are new, and which earlier runs a corrected delivery replaces."""
 
+import json
 import os
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -12,6 +12,8 @@ from shardmill.kernels.crc import crc_text
 from shardmill.manifest import Manifest
 from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.listing import path_matches
+from shardmill.plan.model import Plan
+from shardmill.spec.model import from_data
 
 Entry = dict[str, Any]  # an input's place in the manifest
 
@@ -22,7 +24,32 @@ class Changes(NamedTuple):
     new_stamps: dict[str, int]  # of files that were only touched, so that they are not read again every day
 
 
-def compare(manifest: Manifest, sources: list[Source], replace: Sequence[str], notices: list[str]) -> Changes:
+def replace_marks(plan: Plan) -> dict[str, Any]:
+    """The keys of a run's entry in the manifest, by which a `--replace` that is repeated finds its work done."""
+    options = _own_options(plan) if plan.request.replace else {}
+    return {"replace": list(plan.request.replace)} | ({"replace_options": options} if options else {})
+
+
+def _own_options(plan: Plan) -> dict[str, Any]:
+    """How this run reads its files, where that is not as the dataset's spec says."""
+    if not (plan.is_append and plan.inherited):
+        return {}
+    held = from_data(plan.inherited.manifest["spec"])
+    options = {
+        f"input.{key}": value
+        for key, value in vars(plan.spec.input).items()
+        if key != "files" and value != getattr(held.input, key)
+    }
+    for name, feature in plan.spec.features.items():
+        before = vars(held.features.get(name, feature))
+        options |= {
+            f"features.{name}.{key}": new for key, new in vars(feature).items() if new not in (None, before[key])
+        }
+    return json.loads(json.dumps(options, default=repr))  # as the manifest will give them back
+
+
+def compare(plan: Plan, manifest: Manifest, sources: list[Source]) -> Changes:
+    replace, notices = plan.request.replace, plan.notices
     known: dict[str, Entry] = {entry["path"]: entry for entry in manifest["inputs"]}
     paths = _known_paths(sources, known)
     offered = {path: source for source, path in zip(sources, paths, strict=True) if path}
@@ -34,7 +61,8 @@ def compare(manifest: Manifest, sources: list[Source], replace: Sequence[str], n
         notices.append(advice)
 
     # A command that is run again finds its replacement made.
-    settled = {run["run"] for run in manifest["runs"] if run["replace"] == list(replace)}
+    marks = list(replace), replace_marks(plan).get("replace_options")
+    settled = {run["run"] for run in manifest["runs"] if (run["replace"], run.get("replace_options")) == marks}
     settled -= {known[path]["run"] for path in matched - unchanged}
     dropped = frozenset({known[path]["run"] for path in matched} - settled)
     if others := [path for path, entry in known.items() if entry["run"] in dropped and path not in matched]:

@@ -45,7 +45,7 @@ def make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
         if converted == [(source.path, source.size, source.stamp) for source in sources]:
             return None
     if plan.is_append and plan.inherited:
-        changes = history.compare(plan.inherited.manifest, sources, request.replace, plan.notices)
+        changes = history.compare(plan, plan.inherited.manifest, sources)
         sources, plan.dropped_runs, plan.new_stamps = changes
         if not any(source.size for source in sources):  # an empty file is taken once it has content
             if plan.dropped_runs:
