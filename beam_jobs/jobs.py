@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from shardmill import storage
+from shardmill.cores import usable_cores
 from shardmill.errors import DataError, UsageError, suggestion
 from shardmill.formats.tables import is_table
 from shardmill.plan import load, make, recipe
@@ -14,6 +15,7 @@ from shardmill.plan.checksums import check_unchanged
 from shardmill.plan.flags import FLAGS
 from shardmill.plan.model import PLAN, Request
 from shardmill.publishing import workspace
+from shardmill.scratch.threads import thread_pool
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
 from shardmill.steps.job import Job
@@ -30,7 +32,8 @@ def open_job(inputs: Any, output: str | os.PathLike[str], spec: Any = None, **op
     """A job for the transforms, from `convert`'s arguments. Run its pipeline inside the `with` block."""
     with planned(output, *understand(inputs, spec, options), options.get("scratch")) as (job, _):
         PLAN.save(job.scratch, job.plan)  # for workers in other processes
-        yield job
+        with thread_pool(job.watch, usable_cores()):
+            yield job
 
 
 def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tuple[Spec, Request]:

@@ -1,4 +1,4 @@
-"""Builds the pipelines and sees them through."""
+"""Sees a conversion through, from the user's arguments to the dataset."""
 
 import sys
 import tempfile
@@ -6,38 +6,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import apache_beam as beam
-
 from beam_jobs import jobs, runners
+from beam_jobs.graph import conversion, inference
 from beam_jobs.progress import Progress
 from beam_jobs.summary import Outcome
 from shardmill import Dataset, storage
 from shardmill.fitting.advice import remarks
-from shardmill.plan import recipe
 from shardmill.plan.assumed import with_assumptions
 from shardmill.spec.feature import Tokenizer
 from shardmill.spec.render import render
-from shardmill.steps import survey
 from shardmill.steps.infer import EVIDENCE
-from shardmill.steps.job import Job
-from transforms import BuildVocabularies, EncodeExamples, InferSpec, ReadRows, ScanChunks, WriteShards
-from transforms.fit import TakeVocabularies
-
-
-def conversion(pipeline: beam.Pipeline, job: Job) -> None:
-    """The whole job. Each pass reads the input anew, so that no rows are held between stages."""
-    chunks, inferred = pipeline | ScanChunks(job), None
-    if recipe.needs_rows(job.plan):
-        inferred = chunks | "ReadToInfer" >> ReadRows(job, stage="Inferring") | InferSpec(job)
-    if survey.needs_rows(job.plan):
-        fitted = chunks | "ReadToFit" >> ReadRows(job, inferred, "Fitting") | BuildVocabularies(job, inferred)
-    else:
-        fitted = pipeline | TakeVocabularies(job, inferred)
-    _ = chunks | "ReadToEncode" >> ReadRows(job, fitted, "Encoding") | EncodeExamples(job) | WriteShards(job)
-
-
-def _inference(pipeline: beam.Pipeline, job: Job) -> None:
-    _ = pipeline | ReadRows(job, stage="Inferring") | InferSpec(job)
 
 
 def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
@@ -64,7 +42,7 @@ def infer(inputs: Any, spec_source: Any, beam_args: Sequence[str], options: dict
     request, runner = replace(request, is_inspection=True), runners.Runner(beam_args)
     with tempfile.TemporaryDirectory() as folder, jobs.planned(folder, spec, request, None) as (job, lease):
         with Progress(job, is_quiet=not sys.stderr.isatty()):
-            runner.run(_inference, job, lease)
+            runner.run(inference, job, lease)
         plan, resolved, evidence = job.plan, job.recipe.spec, EVIDENCE.load(job.scratch)
         # Outside a dataset, a pretrained tokenizer goes by the name that it was given.
         given = {path: Tokenizer(pretrained=name) for name, path in plan.tokenizers.items()}

@@ -1,10 +1,13 @@
-"""Beam transforms that place Shardmill's plain functions in a graph. See docs/pipelines.md."""
+"""Beam transforms that place Shardmill's plain functions in a graph. See docs/pipelines.md.
 
-from transforms.coders import register_coders
-from transforms.encode import EncodeExamples
-from transforms.fit import BuildVocabularies, InferSpec
-from transforms.read import ReadRows, ScanChunks
-from transforms.write import WriteShards
+These modules import each other relatively, since `beam_jobs.transforms` loads them under its own name.
+"""
+
+from .coders import register_coders
+from .encode import EncodeExamples
+from .fit import BuildVocabularies, InferSpec
+from .read import ReadRows, ScanChunks
+from .write import WriteShards
 
 __all__ = ["BuildVocabularies", "EncodeExamples", "InferSpec", "ReadRows", "ScanChunks", "WriteShards"]
 

@@ -1,30 +1,27 @@
 """From rows to Examples."""
 
-from collections.abc import Iterator
-
 import apache_beam as beam
 
 from shardmill.errors import UsageError
-from shardmill.rows import Rows
 from shardmill.steps import encode
 from shardmill.steps.job import Job
-from transforms.steps import after, watched
+
+from .steps import Threaded, after
 
 
-class _Encode(beam.DoFn):
+class _Encode(Threaded):
     def __init__(self, job: Job) -> None:
-        self._job = job
+        super().__init__(job, encode.encode)
         self._read = beam.metrics.Metrics.counter("shardmill", "rows_read")
         self._written = beam.metrics.Metrics.counter("shardmill", "rows_written")
         self._rejected = beam.metrics.Metrics.counter("shardmill", "rows_rejected")
 
-    def process(self, rows: Rows) -> Iterator[encode.Examples]:
-        for examples in watched(self._job, lambda: encode.encode(self._job, rows)):
-            # For watching a job. The manifest's counts come from the data, which a retry can't repeat.
-            self._read.inc(examples.read)
-            self._written.inc(sum(map(len, examples.frames.values())))
-            self._rejected.inc(len(examples.rejects))
-            yield examples
+    def _output(self, examples: encode.Examples) -> encode.Examples:
+        # For watching a job. The manifest's counts come from the data, which a retry can't repeat.
+        self._read.inc(examples.read)
+        self._written.inc(sum(map(len, examples.frames.values())))
+        self._rejected.inc(len(examples.rejects))
+        return examples
 
 
 class EncodeExamples(beam.PTransform):
@@ -41,7 +38,9 @@ class EncodeExamples(beam.PTransform):
         self._job, self._fitted, self._serialized = job, fitted, serialized
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        examples = after(rows, self._fitted) | "Encode" >> beam.ParDo(_Encode(self._job))
+        examples = after(rows, self._fitted) | "Encode" >> beam.ParDo(_Encode(self._job)).with_output_types(
+            encode.Examples
+        )
         return examples | beam.FlatMap(_serialized) if self._serialized else examples
 
 

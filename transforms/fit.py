@@ -1,6 +1,7 @@
 """What is learned from the rows before any is encoded. Results go to scratch, and each output says they are there."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import apache_beam as beam
 
@@ -9,7 +10,9 @@ from shardmill.plan import recipe
 from shardmill.rows import Rows
 from shardmill.steps import combine, infer, survey
 from shardmill.steps.job import Job
-from transforms.steps import Accumulate, Once, Shares, Work, added_up, after, each, waits_for
+
+from .exchange import Exchange, route_of
+from .steps import Accumulate, Once, added_up, after, each, waits_for
 
 
 def _resolve(job: Job, found: list[Evidence]) -> list[str]:
@@ -69,8 +72,10 @@ class BuildVocabularies(beam.PTransform):
         if inferred is None and recipe.needs_rows(job.plan):
             inferred = rows | InferSpec(job)
             rows = after(rows, inferred)
-        surveyed = rows | "Survey" >> beam.ParDo(Accumulate(job, survey.Survey)).with_outputs("Parcel", "Statistics")
-        counts = surveyed.Parcel | Shares(job) | "Merge" >> Work(job, combine.merge)
+        route = route_of(pipeline, job)
+        surveyor = Accumulate(job, partial(survey.Survey, route=route))
+        surveyed = rows | "Survey" >> beam.ParDo(surveyor).with_outputs("Sent", "Statistics")
+        counts = surveyed.Sent | "Merge" >> Exchange(job, partial(combine.merge, route=route), combine.summed)
         tasks = (
             (counts, pipeline | "Rankers" >> Once(job, _rankers, *waits_for(inferred)))
             | beam.Flatten()

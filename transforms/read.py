@@ -8,7 +8,8 @@ import apache_beam as beam
 from shardmill.rows import Rows
 from shardmill.steps import read, scan
 from shardmill.steps.job import Job
-from transforms.steps import Once, Work, as_task, making_tasks, waits_for
+
+from .steps import Once, Work, as_task, making_tasks, waits_for
 
 
 def _chunk_numbers(job: Job) -> range:

@@ -9,40 +9,81 @@ import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
 from shardmill.kernels.memory import reuse_freed_memory
-from shardmill.scratch import spill
+from shardmill.scratch.threads import Tasks, watched
 from shardmill.steps.job import Job
 
-_END = object()
 
+class Threaded(beam.DoFn):
+    """`function(job, element)` for each element, on as many threads as the run has in this process."""
 
-def watched(job: Job, produce: Callable[[], Iterable[Any] | None]) -> Iterator[Any]:
-    """What a function yields, stopping between its items if the run has been stopped."""
-    watch = job.watch
-    with watch.working():
-        items = iter(produce() or ())
-    while True:
-        with watch.working():
-            item = next(items, _END)
-        if item is _END:
-            return
-        yield item
-
-
-class _Apply(beam.DoFn):
-    def __init__(self, job: Job, function: Callable[..., Any], takes_element: bool) -> None:
-        self._job, self._function, self._takes_element = job, function, takes_element
+    def __init__(self, job: Job, function: Callable[..., Any]) -> None:
+        self._job, self._function = job, function
 
     def setup(self) -> None:
         reuse_freed_memory()
 
-    def process(self, element: Any, *others: Any) -> Iterator[Any]:
-        arguments = (element, *others) if self._takes_element else others
-        return watched(self._job, lambda: self._function(self._job, *arguments))
+    def start_bundle(self) -> None:
+        self._tasks = Tasks(self._job.watch)
+
+    def process(self, element: Any) -> Iterator[Any]:
+        return map(self._output, self._tasks.start(partial(self._work, element)))
+
+    def finish_bundle(self) -> Iterator[Any]:
+        for output in map(self._output, self._last_items()):
+            if isinstance(output, beam.pvalue.TaggedOutput):
+                yield beam.pvalue.TaggedOutput(output.tag, GlobalWindows.windowed_value(output.value))
+            else:
+                yield GlobalWindows.windowed_value(output)
+
+    def _work(self, element: Any) -> Iterable[Any]:
+        return self._function(self._job, element)
+
+    def _last_items(self) -> Iterator[Any]:
+        return self._tasks.finish()
+
+    def _output(self, item: Any) -> Any:
+        """Called on Beam's own thread."""
+        return item
 
 
 def each(job: Job, function: Callable[..., Any], output: Any = Any) -> beam.PTransform:
-    """`function(job, element)` for each element."""
-    return beam.ParDo(_Apply(job, function, True)).with_output_types(output)
+    return beam.ParDo(Threaded(job, function)).with_output_types(output)
+
+
+class Accumulate(Threaded):
+    """Feeds a bundle's elements to the `add` of what `function(job)` makes, and ends with its `flush`.
+
+    Each thread at work has one of its own. Outputs are tagged by class name.
+    """
+
+    def start_bundle(self) -> None:
+        super().start_bundle()
+        self._idle: list[Any] = []
+
+    def _work(self, element: Any) -> Iterator[Any]:
+        try:
+            state = self._idle.pop()
+        except IndexError:
+            state = self._function(self._job)
+        yield from state.add(element)
+        self._idle.append(state)
+
+    def _last_items(self) -> Iterator[Any]:
+        yield from self._tasks.finish()
+        while self._idle:
+            yield from self._tasks.start(self._idle.pop().flush)
+        yield from self._tasks.finish()
+
+    def _output(self, item: Any) -> Any:
+        return beam.pvalue.TaggedOutput(type(item).__name__, item)
+
+
+class _Call(beam.DoFn):
+    def __init__(self, job: Job, function: Callable[..., Any]) -> None:
+        self._job, self._function = job, function
+
+    def process(self, _: Any, *side_inputs: Any) -> Iterator[Any]:
+        return watched(self._job.watch, lambda: self._function(self._job, *side_inputs))
 
 
 class Once(beam.PTransform):
@@ -50,33 +91,10 @@ class Once(beam.PTransform):
 
     def __init__(self, job: Job, function: Callable[..., Any], *side_inputs: Any) -> None:
         super().__init__()
-        self._apply = beam.ParDo(_Apply(job, function, False), *side_inputs).with_output_types(Any)
+        self._apply = beam.ParDo(_Call(job, function), *side_inputs).with_output_types(Any)
 
     def expand(self, begin: Any) -> beam.PCollection:
         return begin | beam.Impulse() | "Run" >> self._apply
-
-
-class Accumulate(beam.DoFn):
-    """Feeds a bundle's elements to one object's `add`, and ends with its `flush`. Outputs are tagged by class name."""
-
-    def __init__(self, job: Job, make: Callable[[Job], Any]) -> None:
-        self._job, self._make = job, make
-
-    def start_bundle(self) -> None:
-        self._state: Any = None
-
-    def process(self, element: Any) -> Iterator[Any]:
-        def add() -> Iterator[Any]:
-            self._state = self._state or self._make(self._job)
-            return self._state.add(element)
-
-        for item in watched(self._job, add):
-            yield beam.pvalue.TaggedOutput(type(item).__name__, item)
-
-    def finish_bundle(self) -> Iterator[Any]:
-        state, self._state = self._state, None
-        for item in watched(self._job, state.flush) if state else ():
-            yield beam.pvalue.TaggedOutput(type(item).__name__, GlobalWindows.windowed_value(item))
 
 
 class AddUp(beam.CombineFn):
@@ -143,8 +161,7 @@ def _for_tasks(function: Callable[..., Any], job: Job, group: tuple[Any, Iterabl
 class Work(beam.PTransform):
     """Deals tasks among workers, and gives `function(job, task)` for each.
 
-    This is a Reshuffle in a third of the transforms, which small jobs notice. The embedded runner deals groups
-    in turn, so a key for each task also shares them evenly.
+    This is a Reshuffle in a third of the transforms, which small jobs notice.
     """
 
     def __init__(self, job: Job, function: Callable[..., Any], output: Any = Any) -> None:
@@ -153,34 +170,3 @@ class Work(beam.PTransform):
 
     def expand(self, tasks: beam.PCollection) -> beam.PCollection:
         return tasks | beam.GroupByKey() | "Run" >> self._apply
-
-
-def _by_place(run: spill.Parcel) -> tuple[str, spill.Parcel]:
-    return f"{run.prefix}{run.topic}", run
-
-
-def _for_group(function: Callable[..., Any], job: Job, group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
-    return map(as_task, function(job.scratch, group[1]))
-
-
-def _narrow(job: Job, item: spill.Parcel | spill.Share) -> Iterable[Any]:
-    return map(_by_place, spill.narrow(job.scratch, item))
-
-
-class Shares(beam.PTransform):
-    """From spilled runs to their shares, as tasks."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
-
-    def expand(self, runs: beam.PCollection) -> beam.PCollection:
-        return (
-            runs
-            | beam.Map(_by_place)
-            | "ByTopic" >> beam.GroupByKey()
-            | "PlanNarrowing" >> each(self._job, partial(_for_group, spill.narrowings))
-            | "Narrow" >> Work(self._job, _narrow)
-            | "ByPrefix" >> beam.GroupByKey()
-            | "PlanShares" >> each(self._job, partial(_for_group, spill.shares))
-        )

@@ -1,33 +1,35 @@
 """From Examples to a published dataset."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.io import iobase, tfrecordio
 
+from shardmill.scratch.threads import Tasks
 from shardmill.steps import blocks, publish, sharding
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard, write
-from transforms.steps import Accumulate, Once, Shares, Work, added_up, making_tasks
+
+from .exchange import Exchange, route_of
+from .steps import Accumulate, Once, added_up, making_tasks
 
 
 class _ShardWriter(iobase.Writer):
     """One element is one whole shard."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self._job, self._tasks = job, Tasks(job.watch)
+        self._staged: list[StagedShard] = []
 
     def write(self, shard: sharding.ShardContents) -> None:
-        with self._job.watch.working():
-            self._staged = write(self._job, shard)
+        self._staged += self._tasks.start(lambda: [write(self._job, shard)])
 
-    def at_capacity(self) -> bool:
-        return True
-
-    def close(self) -> StagedShard:
-        return self._staged
+    def close(self) -> list[StagedShard]:
+        return [*self._staged, *self._tasks.finish()]
 
 
 class _ShardSink(tfrecordio._TFRecordSink):
@@ -47,9 +49,9 @@ class _ShardSink(tfrecordio._TFRecordSink):
     def pre_finalize(self, init_result: str, writer_results: Any) -> None:
         pass
 
-    def finalize_write(self, init_result: str, writer_results: Iterable[StagedShard], _: Any) -> list[str]:
+    def finalize_write(self, init_result: str, writer_results: Iterable[list[StagedShard]], _: Any) -> list[str]:
         with self._job.watch.working():
-            publish.publish(self._job, writer_results)
+            publish.publish(self._job, chain.from_iterable(writer_results))
         return [self._job.output]
 
 
@@ -75,12 +77,11 @@ class WriteShards(tfrecordio.WriteToTFRecord):
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
         job, pipeline = self._job, examples.pipeline
-        staged = examples | "Stage" >> beam.ParDo(Accumulate(job, blocks.Stager)).with_outputs(
-            "Block", "Parcel", "Tally"
-        )
+        stager = Accumulate(job, partial(blocks.Stager, route=route_of(pipeline, job)))
+        staged = examples | "Stage" >> beam.ParDo(stager).with_outputs("Block", "Sent", "Tally")
         found = staged.Block
         if job.plan.spec.output.shuffle is not None:
-            found = staged.Parcel | Shares(job) | "Shuffle" >> Work(job, blocks.shuffled_blocks)
+            found = staged.Sent | "Shuffle" >> Exchange(job, blocks.shuffled_blocks)
         tally = added_up(staged.Tally, job, Tally)
         shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
         published = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))

@@ -8,7 +8,6 @@ import importlib.metadata
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -55,7 +54,11 @@ def build_source_package(folder: Path) -> Path:
         raise _cannot_ship("it was not installed with pip, so its dependencies are unknown") from None
     root = folder / f"shardmill-{installed.version}"
     for package in _PACKAGES:
-        shutil.copytree(str(files(package)), root / package, ignore=shutil.ignore_patterns("__pycache__", "*.so", ".*"))
+        shutil.copytree(
+            Path(__file__).parents[2] / package,
+            root / package,
+            ignore=shutil.ignore_patterns("__pycache__", "*.so", ".*"),
+        )
     sources = sorted(path.relative_to(root).as_posix() for path in (root / _KERNELS).glob("*.c"))
     if not sources:
         raise _cannot_ship("its C sources are missing")

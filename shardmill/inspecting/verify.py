@@ -1,6 +1,5 @@
 """Checking a dataset, or any TFRecord files, to the last byte."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from shardmill import storage
 from shardmill.containers.tfrecord_file import TFRecordFile
+from shardmill.cores import usable_cores
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, counted, describe_os_error, quoted
 from shardmill.inspecting.paths import dataset_holding
@@ -48,7 +48,7 @@ def unlisted_shards(dataset: Dataset) -> list[str]:
 
 
 def _in_parallel(checks: Iterable[Callable[[], int]]) -> Iterator[Verdict]:
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(usable_cores())
     try:
         yield from pool.map(_verdict, checks)
     finally:

@@ -19,6 +19,7 @@ class Slot(Generic[T]):
 
     def save(self, scratch: str, value: T) -> None:
         storage.write(storage.join(scratch, self.name), pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        self.hold(scratch, value)
 
     def hold(self, scratch: str, value: T) -> None:
         """As `save`, for this process alone."""

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -28,6 +29,8 @@ class Watch:
         self.is_in_launcher = False
         self.failure: BaseException | None = None
         self.on_progress: Callable[[str, int, int], None] = lambda stage, rows, size: None
+        self.threads = 1  # a remote worker has its runner's own
+        self.pool: Executor | None = None
         self._busy = 0
         self._changed = threading.Condition()
 

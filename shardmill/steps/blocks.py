@@ -13,8 +13,9 @@ from shardmill.kernels.fingerprint import mixed
 from shardmill.kernels.strings import Strings, offsets_of
 from shardmill.notes import Notes
 from shardmill.rows import BATCH_BYTES
-from shardmill.scratch import spill
+from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
+from shardmill.scratch.route import Route, Sent
 from shardmill.steps import rejects
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
@@ -43,13 +44,13 @@ def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Blo
 class Stager:
     """Takes a worker's batches one by one."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, route: Route) -> None:
+        self._job, self._route = job, route
         self._seed = job.plan.spec.output.shuffle
         self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
         self._held_bytes = 0
 
-    def add(self, examples: Examples) -> Iterator[Block | spill.Parcel | rejects.Tally]:
+    def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally]:
         for split, frames in examples.frames.items():
             if self._seed is None:
                 yield _block(self._job, split, (examples.position,), frames)
@@ -58,7 +59,7 @@ class Stager:
                 keys = mixed(examples.position + examples.rows[split], self._seed)
                 self._held.setdefault(split, []).append((keys, frames))
                 self._held_bytes += len(frames.joined)
-        if self._held_bytes >= spill.SHARE_BYTES:
+        if self._held_bytes >= shares.SHARE_BYTES:
             yield from self.flush()
         tally = rejects.Tally(examples.read, examples.blank_rows, missing=Counter(examples.missing))
         tally.notes = Notes.of(examples.position, examples.notes)
@@ -67,21 +68,21 @@ class Stager:
             tally.reject_files.append((examples.position, put(self._job.scratch, rejects.as_lines(bad)), bad[0]))
         yield tally
 
-    def flush(self) -> Iterator[spill.Parcel]:
+    def flush(self) -> Iterator[Sent]:
         held, self._held, self._held_bytes = self._held, {}, 0
         for split, batches in held.items():
             keys = np.concatenate([keys for keys, _ in batches])
             offsets = offsets_of(np.concatenate([frames.lengths for _, frames in batches]))
             joined = Strings(offsets, np.concatenate([frames.joined for _, frames in batches]))
             batches.clear()
-            yield spill.write(self._job.scratch, split, keys, joined)
+            yield from self._route.send(split, keys, joined)
 
 
-def shuffled_blocks(job: Job, share: spill.Share) -> Iterator[Block]:
+def shuffled_blocks(job: Job, share: shares.Share) -> Iterator[Block]:
     keys, frames = spill.read(job.scratch, share)
     frames = frames.take(np.argsort(keys))
     block_numbers = np.cumsum(frames.lengths) // BATCH_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist(), len(frames)]
     for start, stop in pairwise(cuts if len(frames) else []):
         part = frames.take(np.arange(start, stop)).packed()
-        yield _block(job, share.topic, (*share.prefix, share.first_part, start), part)
+        yield _block(job, share.topic, (*share.prefix, share.parts.start, start), part)

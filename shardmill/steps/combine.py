@@ -13,10 +13,13 @@ from shardmill.features import vocabulary
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
 from shardmill.fitting.statistics import Summary
-from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.kernels import entries
+from shardmill.kernels.strings import Spans, Strings, offsets_of
 from shardmill.kernels.table import TokenTable
 from shardmill.scratch import spill
-from shardmill.scratch.files import Slot, put
+from shardmill.scratch.files import Slot
+from shardmill.scratch.route import Route, fetch
+from shardmill.scratch.shares import Cargo, Share, scattered
 from shardmill.spec.model import VocabularyOptions
 from shardmill.steps import survey
 from shardmill.steps.job import Job
@@ -27,7 +30,7 @@ _RANKERS = 16  # tasks among which the vocabularies are dealt
 class Counts(NamedTuple):
     """Total counts of some tokens, for the vocabularies of one ranker: an Arrow stream with a batch for each."""
 
-    path: str
+    cargo: Cargo
     groups: list[int]
     broken_tokens: dict[int, int]  # left out for holding a line break
 
@@ -52,13 +55,21 @@ def _limit(options: VocabularyOptions) -> int | None:
     return None if options.max_size is None else options.max_size + len(vocabulary.leading_tokens(options))
 
 
-def merge(job: Job, share: spill.Share) -> Iterator[tuple[int, Counts]]:
+def summed(counts: bytes) -> bytes:
+    """Entries of counts, with one left for each token."""
+    merged = _table_of(entries.locate(np.frombuffer(counts, np.uint8))[1]).contents(as_entries=True)
+    return scattered(merged.hashes, merged.tokens)[1].tobytes()
+
+
+def _table_of(counts: Spans) -> TokenTable:
+    table = TokenTable(len(counts))
+    table.merge(counts)
+    return table
+
+
+def merge(job: Job, share: Share, route: Route) -> Iterator[tuple[int, Counts]]:
     options = list(job.recipe.spec.vocabularies.values())
-    _, entries = spill.read(job.scratch, share)
-    table = TokenTable(len(entries))
-    table.merge(entries)
-    _, groups, counts, tokens = table.contents()
-    del entries, table
+    _, groups, counts, tokens = _table_of(spill.read(job.scratch, share)[1]).contents()
 
     is_broken = vocabulary.has_line_break(tokens)
     broken = Counter(groups[is_broken].tolist())
@@ -75,7 +86,7 @@ def merge(job: Job, share: spill.Share) -> Iterator[tuple[int, Counts]]:
             for group in filled:
                 part = vocabulary.best(totals[bounds[group] : bounds[group + 1]], _limit(options[group]))
                 stream.write_batch(part.combine_chunks().to_batches()[0])
-        yield ranker, Counts(put(job.scratch, sink.getvalue()), filled, {group: broken[group] for group in own})
+        yield ranker, Counts(route.stow(sink.getvalue()), filled, {group: broken[group] for group in own})
 
 
 def rankers(job: Job) -> Iterator[tuple[int, None]]:
@@ -90,7 +101,7 @@ def rank(job: Job, task: tuple[int, Iterable[Counts | None]]) -> Iterator[Ranked
     broken: Counter[int] = Counter()
     for part in filter(None, parts):
         broken.update(part.broken_tokens)
-        for group, batch in zip(part.groups, pa.ipc.open_stream(storage.read(part.path)), strict=True):
+        for group, batch in zip(part.groups, pa.ipc.open_stream(fetch(part.cargo)), strict=True):
             tables = [pa.table(batch), *([totals[group]] if group in totals else [])]
             totals[group] = vocabulary.best(pa.concat_tables(tables), _limit(named[group][1]))
     spellings = Counter(name.casefold() for name, _ in named)

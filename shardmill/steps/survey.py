@@ -13,12 +13,12 @@ from shardmill.kernels.table import TokenTable
 from shardmill.operators.split import divide
 from shardmill.plan.model import Plan
 from shardmill.rows import Rows
-from shardmill.scratch import spill
+from shardmill.scratch.route import Route, Sent
 from shardmill.spec.model import Spec, VocabularyOptions
 from shardmill.steps import rejects
 from shardmill.steps.job import Job
 
-# A worker spills its counts at these sizes, which keeps its table within 64 MB of slots.
+# A worker sends its counts on at these sizes, which keeps its table within 64 MB of slots.
 MOST_TOKENS = 1_000_000
 MOST_TOKEN_BYTES = 32 << 20
 
@@ -55,10 +55,10 @@ def needs_rows(plan: Plan) -> bool:
 
 
 class Survey:
-    """Takes a worker's batches one by one. Counts are exact, so when they are spilled changes no result."""
+    """Takes a worker's batches one by one. Counts are exact, so when they are sent changes no result."""
 
-    def __init__(self, job: Job) -> None:
-        self._job, self._recipe = job, job.recipe
+    def __init__(self, job: Job, route: Route) -> None:
+        self._job, self._recipe, self._route = job, job.recipe, route
         spec = job.recipe.spec
         self._encoder = Encoder(spec)
         self._table = TokenTable()
@@ -74,7 +74,7 @@ class Survey:
         for name in summarized(job.plan, spec):
             self._work.setdefault(tuple(self._recipe.training), {})[name] = None
 
-    def add(self, batch: Rows) -> Iterator[spill.Parcel | Statistics]:
+    def add(self, batch: Rows) -> Iterator[Sent | Statistics]:
         spec, statistics = self._recipe.spec, Statistics()
         rejects.check_batch(self._job, batch.rejects)
         # With no rejects allowed, a bad row fails the run when it is encoded, so there is no need to find it here.
@@ -90,7 +90,7 @@ class Survey:
         if statistics.summaries:
             yield statistics
 
-    def _observe(self, rows: Rows, features: dict[str, int | None], statistics: Statistics) -> Iterator[spill.Parcel]:
+    def _observe(self, rows: Rows, features: dict[str, int | None], statistics: Statistics) -> Iterator[Sent]:
         faults = Faults(rows)
         for name, group in features.items():
             for place, values in enumerate(self._encoder.read(name, faults, self._recipe.lacking.get(rows.split, ()))):
@@ -103,7 +103,7 @@ class Survey:
                 yield from self.flush()
         rejects.check_batch(self._job, faults.rejects())
 
-    def flush(self) -> Iterator[spill.Parcel]:
+    def flush(self) -> Iterator[Sent]:
         if len(self._table):
             counts, self._table = self._table.contents(as_entries=True), TokenTable()
-            yield spill.write(self._job.scratch, "counts", counts.hashes, counts.tokens)
+            yield from self._route.send("counts", counts.hashes, counts.tokens)

@@ -13,6 +13,6 @@ def test_stages_do_not_wait_out_the_samplers_long_sleep_and_beam_is_left_as_it_w
         return checksums_of_files(sources)
 
     monkeypatch.setattr(scan, "checksums_of_files", noting_the_period)
-    convert(write(tmp_path / "rows.csv", "a,b\n1,2\n"), tmp_path / "out")
+    convert(write(tmp_path / "rows.csv", "a,b\n1,2\n"), tmp_path / "out", beam_args=["--direct_num_workers=1"])
     assert periods == [5]
     assert statesampler.StateSampler("", None).sampling_period_ms == statesampler.DEFAULT_SAMPLING_PERIOD_MS

@@ -1,0 +1,31 @@
+"""The `transforms` package, found by its place: a user's own `transforms.py` hides that name."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+__path__ = [str(Path(__file__).parents[1] / "transforms")]
+
+if TYPE_CHECKING:
+    from transforms.coders import register_coders
+    from transforms.encode import EncodeExamples
+    from transforms.fit import BuildVocabularies, InferSpec, TakeVocabularies
+    from transforms.read import ReadRows, ScanChunks
+    from transforms.write import WriteShards
+else:
+    from beam_jobs.transforms.coders import register_coders
+    from beam_jobs.transforms.encode import EncodeExamples
+    from beam_jobs.transforms.fit import BuildVocabularies, InferSpec, TakeVocabularies
+    from beam_jobs.transforms.read import ReadRows, ScanChunks
+    from beam_jobs.transforms.write import WriteShards
+
+__all__ = [
+    "BuildVocabularies",
+    "EncodeExamples",
+    "InferSpec",
+    "ReadRows",
+    "ScanChunks",
+    "TakeVocabularies",
+    "WriteShards",
+]
+
+register_coders()

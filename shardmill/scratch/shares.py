@@ -1,0 +1,44 @@
+"""How an exchange divides its entries, whichever way they travel.
+
+An *entry* is a 64-bit key with some bytes. Ten bits of the key give its *part*. A *share* is a range of parts that is
+small enough for one worker to hold. Where there are too many bytes for that, each part is first divided again by the
+next ten bits. Shares depend on the total size alone, so every runner makes the same ones.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from shardmill.kernels import entries
+from shardmill.kernels.strings import Spans, Strings
+
+SHARE_BYTES = 48 << 20
+BITS = 10
+FEWEST_SHARES = 8
+_SMALLEST_SHARE_BYTES = 1 << 20
+
+Cargo = str | bytes  # a scratch file's path, or the bytes themselves
+
+
+class Share(NamedTuple):
+    topic: str  # entries of different topics never meet
+    prefix: tuple[int, ...]  # the part of an earlier division that all of its keys are in
+    parts: range
+    cargo: Iterable[Cargo]
+
+
+def scattered(keys: np.ndarray, items: Strings | Spans, depth: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Entries in the order of their parts: where each part starts, and their bytes."""
+    return entries.scatter(keys, items, 64 - BITS * (depth + 1), 1 << BITS)
+
+
+def needs_two_divisions(total: int) -> bool:
+    return total > SHARE_BYTES << BITS
+
+
+def part_ranges(total: int) -> list[range]:
+    """The parts of each share, for so many bytes in all."""
+    count = max(-(-total // SHARE_BYTES), min(FEWEST_SHARES, total // _SMALLEST_SHARE_BYTES), 1)
+    count = min(count, 1 << BITS)
+    return [range((number << BITS) // count, (number + 1 << BITS) // count) for number in range(count)]

@@ -1,0 +1,72 @@
+"""Lets one Beam worker keep every core busy. Each further Beam worker would set up every stage again."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import Any
+
+from shardmill.scratch.watch import Stopped, Watch
+
+Task = Callable[[], Iterable[Any] | None]
+
+_END = object()
+
+
+def watched(watch: Watch, task: Task) -> Iterator[Any]:
+    """What a task yields, stopping between its items if the run has been stopped."""
+    with watch.working():
+        items = iter(task() or ())
+    while True:
+        with watch.working():
+            item = next(items, _END)
+        if item is _END:
+            return
+        yield item
+
+
+@contextmanager
+def thread_pool(watch: Watch, threads: int) -> Iterator[None]:
+    """Give the run's steps in this process that many threads. None is at work once the block has ended."""
+    watch.threads, watch.pool = threads, ThreadPoolExecutor(threads, "shardmill")
+    try:
+        yield
+    finally:
+        watch.stop(Stopped("The job has ended."))
+        watch.pool.shutdown(wait=False)
+        watch.wait_until_idle()
+
+
+class Tasks:
+    """One step's tasks in flight, at most one for each thread. Their items come back in any order.
+
+    A task makes its next item only once the last was taken, so a slow later step holds the earlier ones back.
+    """
+
+    def __init__(self, watch: Watch) -> None:
+        self._watch = watch
+        self._running: dict[Future[Any], Iterator[Any]] = {}
+
+    def start(self, task: Task) -> Iterator[Any]:
+        """Yields the items of any of the tasks, until there is room for another."""
+        items = watched(self._watch, task)
+        if self._watch.threads == 1:
+            return items
+        self._advance(items)
+        return self._collect(self._watch.threads - 1)
+
+    def finish(self) -> Iterator[Any]:
+        return self._collect(0)
+
+    def _advance(self, items: Iterator[Any]) -> None:
+        self._watch.check()
+        assert self._watch.pool is not None
+        self._running[self._watch.pool.submit(next, items, _END)] = items
+
+    def _collect(self, most_left: int) -> Iterator[Any]:
+        while done := wait(self._running, None if len(self._running) > most_left else 0, FIRST_COMPLETED).done:
+            while done:
+                items = self._running.pop(future := done.pop())
+                if (item := future.result()) is not _END:
+                    yield item
+                    self._advance(items)
+                del future, item  # a batch, which must not outlive its turn
