@@ -4,6 +4,7 @@ import apache_beam as beam
 
 from beam_jobs.transforms import (
     BuildVocabularies,
+    DeclareColumns,
     EncodeExamples,
     InferSpec,
     ReadRows,
@@ -11,22 +12,33 @@ from beam_jobs.transforms import (
     TakeVocabularies,
     WriteShards,
 )
-from shardmill.plan import recipe
+from shardmill.plan import recipe, shaping
 from shardmill.steps import survey
 from shardmill.steps.job import Job
 
 
 def conversion(pipeline: beam.Pipeline, job: Job) -> None:
-    """The whole job. Each pass reads the input anew, so that no rows are held between stages."""
-    chunks, inferred = pipeline | ScanChunks(job), None
+    """The whole job. Each pass reads the input anew, once the last is `done`, so no rows are held between stages."""
+    chunks = pipeline | ScanChunks(job)
+    done = _prepared(chunks, job)
     if recipe.needs_rows(job.plan):
-        inferred = chunks | "ReadToInfer" >> ReadRows(job, stage="Inferring") | InferSpec(job)
+        done = chunks | "ReadToInfer" >> ReadRows(job, done, "Inferring") | InferSpec(job, is_prepared=True)
     if survey.needs_rows(job.plan):
-        fitted = chunks | "ReadToFit" >> ReadRows(job, inferred, "Fitting") | BuildVocabularies(job, inferred)
+        done = chunks | "ReadToFit" >> ReadRows(job, done, "Fitting") | BuildVocabularies(job, done)
     else:
-        fitted = pipeline | TakeVocabularies(job, inferred)
-    _ = chunks | "ReadToEncode" >> ReadRows(job, fitted, "Encoding") | EncodeExamples(job) | WriteShards(job)
+        done = pipeline | TakeVocabularies(job, done)
+    _ = chunks | "ReadToEncode" >> ReadRows(job, done, "Encoding") | EncodeExamples(job) | WriteShards(job)
 
 
 def inference(pipeline: beam.Pipeline, job: Job) -> None:
-    _ = pipeline | ReadRows(job, stage="Inferring") | InferSpec(job)
+    """For `shardmill infer`."""
+    chunks = pipeline | ScanChunks(job)
+    _ = chunks | ReadRows(job, _prepared(chunks, job), "Inferring") | InferSpec(job, is_prepared=True)
+
+
+def _prepared(chunks: beam.PCollection, job: Job) -> beam.PCollection | None:
+    """The passes that only some operators need."""
+    done = None
+    if shaping.needs_rows(job.plan):
+        done = chunks | "ReadToDeclare" >> ReadRows(job, done, "Typing") | DeclareColumns(job)
+    return done

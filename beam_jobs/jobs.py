@@ -10,7 +10,7 @@ from shardmill import storage
 from shardmill.cores import usable_cores
 from shardmill.errors import DataError, UsageError, suggestion
 from shardmill.formats.tables import is_table
-from shardmill.plan import load, make, recipe
+from shardmill.plan import load, make, recipe, shaping
 from shardmill.plan.checksums import check_unchanged
 from shardmill.plan.flags import FLAGS
 from shardmill.plan.model import PLAN, Request
@@ -18,6 +18,7 @@ from shardmill.publishing import workspace
 from shardmill.scratch.threads import thread_pool
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
+from shardmill.steps import declare
 from shardmill.steps.job import Job
 
 _RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
@@ -30,7 +31,7 @@ class UpToDate(UsageError):
 @contextmanager
 def open_job(inputs: Any, output: str | os.PathLike[str], spec: Any = None, **options: Any) -> Iterator[Job]:
     """A job for the transforms, from `convert`'s arguments. Run its pipeline inside the `with` block."""
-    with planned(output, *understand(inputs, spec, options), options.get("scratch")) as (job, _):
+    with planned(output, *understand(inputs, spec, options), options.get("scratch"), is_own_pipeline=True) as (job, _):
         PLAN.save(job.scratch, job.plan)  # for workers in other processes
         with thread_pool(job.watch, usable_cores()):
             yield job
@@ -82,7 +83,9 @@ def _paths(paths: Any) -> tuple[str, ...]:
 
 
 @contextmanager
-def planned(output: Any, spec: Spec, request: Request, scratch: Any) -> Iterator[tuple[Job, workspace.Lease]]:
+def planned(
+    output: Any, spec: Spec, request: Request, scratch: Any, is_own_pipeline: bool = False
+) -> Iterator[tuple[Job, workspace.Lease]]:
     if not output:
         raise UsageError("No output folder is given.")
     with workspace.opened(storage.absolute(output), storage.absolute(scratch) if scratch else None) as (folders, lease):
@@ -93,8 +96,11 @@ def planned(output: Any, spec: Spec, request: Request, scratch: Any) -> Iterator
         if made is None:
             raise UpToDate(f"{job.output} already has every input.")
         PLAN.hold(job.scratch, made)
-        if not recipe.needs_rows(made):
-            recipe.RECIPE.save(job.scratch, recipe.resolve(made, None))
+        if is_own_pipeline:
+            recipe.expect_columns(made)
+        recipe.questions(made)  # for its errors, before any row is read
+        if not shaping.needs_rows(made) and not (made.expected and made.spec.operators):
+            declare.conclude(job, None)
         try:
             yield job, lease
         except (DataError, FileNotFoundError):

@@ -7,7 +7,8 @@ from typing import Any
 from tqdm import tqdm
 
 from shardmill import Dataset, storage
-from shardmill.errors import counted
+from shardmill.errors import counted, quoted, row_counts
+from shardmill.manifest import shards
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Outcome:
             "rows": manifest["rows"],
             "this_run": manifest["runs"][-1]["rows"] if self.is_changed else dict.fromkeys(manifest["rows"], 0),
             "rejects": manifest["rejects"],
+            "cut": manifest.get("cut", {}),
             "splits": splits,
             "features": {name: feature["type"] for name, feature in manifest["features"].items()},
             "vocabularies": {name: entry["size"] for name, entry in manifest["vocabularies"].items()},
@@ -44,14 +46,16 @@ class Outcome:
             return "The job was built and not run, so nothing is published."
         data = self.as_data(seconds)
         rows, verb = data["rows"], "Appended" if len(self.dataset.manifest["runs"]) > 1 else "Wrote"
+        manifest = self.dataset.manifest
+        examples = sum(shard["examples"] for shard in shards(manifest) if shard["run"] == manifest["runs"][-1]["run"])
         lines = [
-            f"{verb} {counted(data['this_run']['written'], 'example')} to {data['output']} in {seconds:.1f} s."
+            f"{verb} {counted(examples, 'example')} to {data['output']} in {seconds:.1f} s."
             if self.is_changed
             else f"{data['output']} already has every input.",
-            f"  rows: {rows['read']:,} read, {rows['written']:,} written, {rows['rejected']:,} rejected",
+            f"  rows: {row_counts(rows)}",
         ]
         lines += [f"    {count:,} {kind}" for kind, count in Counter(data["rejects"]).most_common()]
-        if rows["rejected"]:
+        if data["rejects"]:
             lines.append(f"    listed in {storage.join(data['output'], 'rejects.jsonl')}")
         for name, split in data["splits"].items():
             size = tqdm.format_sizeof(split["bytes"], "B")
@@ -60,6 +64,9 @@ class Outcome:
             )
         types = Counter(data["features"].values())
         lines.append("  features: " + ", ".join(f"{count:,} {kind}" for kind, count in types.items()))
+        lines += [
+            f"    max_length cut {counted(count, 'value')} off {quoted(name)}" for name, count in data["cut"].items()
+        ]
         if sizes := [f"{name} ({size:,})" for name, size in data["vocabularies"].items()]:
             lines.append(
                 "  vocabularies: " + ", ".join(sizes[:6]) + (f" and {len(sizes) - 6:,} more" if sizes[6:] else "")

@@ -8,18 +8,21 @@ __path__ = [str(Path(__file__).parents[1] / "transforms")]
 if TYPE_CHECKING:
     from transforms.coders import register_coders
     from transforms.encode import EncodeExamples
-    from transforms.fit import BuildVocabularies, InferSpec, TakeVocabularies
+    from transforms.fit import BuildVocabularies, TakeVocabularies
+    from transforms.infer import DeclareColumns, InferSpec
     from transforms.read import ReadRows, ScanChunks
     from transforms.write import WriteShards
 else:
     from beam_jobs.transforms.coders import register_coders
     from beam_jobs.transforms.encode import EncodeExamples
-    from beam_jobs.transforms.fit import BuildVocabularies, InferSpec, TakeVocabularies
+    from beam_jobs.transforms.fit import BuildVocabularies, TakeVocabularies
+    from beam_jobs.transforms.infer import DeclareColumns, InferSpec
     from beam_jobs.transforms.read import ReadRows, ScanChunks
     from beam_jobs.transforms.write import WriteShards
 
 __all__ = [
     "BuildVocabularies",
+    "DeclareColumns",
     "EncodeExamples",
     "InferSpec",
     "ReadRows",

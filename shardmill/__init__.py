@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from shardmill.errors import DataError, ShardmillError, UsageError
+from shardmill.errors import DataError, ShardmillError, UsageError, UserCodeWarning
 
 if TYPE_CHECKING:
     from shardmill.dataset import Dataset
 
-__all__ = ["DataError", "Dataset", "ShardmillError", "UsageError"]
+__all__ = ["DataError", "Dataset", "ShardmillError", "UsageError", "UserCodeWarning"]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 class ShardmillError(Exception):
@@ -19,6 +19,23 @@ class UsageError(ShardmillError, ValueError):
     """The command, the spec or an argument is wrong."""
 
     exit_code = 2
+
+
+class UnknownColumn(UsageError):
+    """The spec names a column that the rows don't have."""
+
+    column = ""
+
+
+class UserCodeWarning(UserWarning):
+    """The dataset's rows went through code of the user's own, which Shardmill can't repeat."""
+
+
+def unknown_column(where: str, name: str, columns: Iterable[str]) -> UnknownColumn:
+    problem = "matches no column" if "*" in name else "is not a column"
+    error = UnknownColumn(f"{where}: {quoted(name)} {problem}. {suggestion(name.replace('*', ''), columns)}")
+    error.column = name
+    return error
 
 
 def quoted(text: object, limit: int = 60) -> str:
@@ -47,3 +64,9 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 
 def describe_os_error(error: OSError) -> str:
     return f"{error.filename}: {error.strerror}." if error.filename and error.strerror else str(error)
+
+
+def row_counts(rows: Mapping[str, int]) -> str:
+    """A manifest's `rows`, without the reasons for which no row was left out."""
+    shown = [key for key, count in rows.items() if count or key in ("read", "written", "rejected")]
+    return ", ".join(f"{rows[key]:,} {key}" for key in shown)

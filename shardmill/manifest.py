@@ -76,3 +76,7 @@ def listed_files(manifest: Manifest) -> list[str]:
 
 def is_plain_relative(path: str) -> bool:
     return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+
+
+def user_code_warning(folder: str) -> str:
+    return f"The rows of {folder} went through a user's own Beam transform, which may have changed or dropped some."

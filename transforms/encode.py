@@ -1,17 +1,21 @@
 """From rows to Examples."""
 
+from functools import partial
+
 import apache_beam as beam
 
 from shardmill.errors import UsageError
 from shardmill.steps import encode
 from shardmill.steps.job import Job
 
+from .operate import operated
 from .steps import Threaded, after
+from .trail import marked, trail_of
 
 
 class _Encode(Threaded):
-    def __init__(self, job: Job) -> None:
-        super().__init__(job, encode.encode)
+    def __init__(self, job: Job, has_user_code: bool) -> None:
+        super().__init__(job, partial(encode.encode, has_user_code=has_user_code))
         self._read = beam.metrics.Metrics.counter("shardmill", "rows_read")
         self._written = beam.metrics.Metrics.counter("shardmill", "rows_written")
         self._rejected = beam.metrics.Metrics.counter("shardmill", "rows_rejected")
@@ -38,10 +42,12 @@ class EncodeExamples(beam.PTransform):
         self._job, self._fitted, self._serialized = job, fitted, serialized
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        examples = after(rows, self._fitted) | "Encode" >> beam.ParDo(_Encode(self._job)).with_output_types(
+        rows = operated(self._job, after(rows, self._fitted))
+        trail = trail_of(rows)
+        examples = rows | "Encode" >> beam.ParDo(_Encode(self._job, trail.has_user_code)).with_output_types(
             encode.Examples
         )
-        return examples | beam.FlatMap(_serialized) if self._serialized else examples
+        return examples | beam.FlatMap(_serialized) if self._serialized else marked(examples, trail)
 
 
 def _serialized(examples: encode.Examples) -> list[bytes]:

@@ -5,46 +5,13 @@ from functools import partial
 
 import apache_beam as beam
 
-from shardmill.fitting.evidence import Evidence
-from shardmill.plan import recipe
-from shardmill.rows import Rows
-from shardmill.steps import combine, infer, survey
+from shardmill.steps import combine, survey
 from shardmill.steps.job import Job
 
+from . import infer
 from .exchange import Exchange, route_of
+from .operate import operated
 from .steps import Accumulate, Once, added_up, after, each, waits_for
-
-
-def _resolve(job: Job, found: list[Evidence]) -> list[str]:
-    infer.conclude(job, found[0] if found else Evidence())
-    return ["recipe"]
-
-
-class _Examiner:
-    """Sums a worker's evidence before Beam sees it, since Beam pickles elements to sample their size."""
-
-    def __init__(self, job: Job) -> None:
-        self._job, self._total = job, Evidence()
-
-    def add(self, rows: Rows) -> list[Evidence]:
-        for evidence in infer.gather(self._job, rows):
-            self._total.add(evidence)
-        return []
-
-    def flush(self) -> list[Evidence]:
-        return [self._total]
-
-
-class InferSpec(beam.PTransform):
-    """Settles types, number styles and date orders from all the rows."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
-
-    def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        examined = rows | "Examine" >> beam.ParDo(Accumulate(self._job, _Examiner)).with_outputs("Evidence")
-        return rows.pipeline | "Resolve" >> Once(self._job, _resolve, added_up(examined.Evidence, self._job, Evidence))
 
 
 def _rankers(job: Job, *_: object) -> Iterable[tuple[int, None]]:
@@ -69,12 +36,14 @@ class BuildVocabularies(beam.PTransform):
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         job, inferred, pipeline = self._job, self._inferred, rows.pipeline
-        if inferred is None and recipe.needs_rows(job.plan):
-            inferred = rows | InferSpec(job)
-            rows = after(rows, inferred)
+        if inferred is None:
+            rows = infer.prepared(job, rows)
+            if infer.is_needed(job, rows):
+                inferred = rows | infer.InferSpec(job, is_prepared=True)
+                rows = after(rows, inferred)
         route = route_of(pipeline, job)
         surveyor = Accumulate(job, partial(survey.Survey, route=route))
-        surveyed = rows | "Survey" >> beam.ParDo(surveyor).with_outputs("Sent", "Statistics")
+        surveyed = operated(job, rows) | "Survey" >> beam.ParDo(surveyor).with_outputs("Sent", "Statistics")
         counts = surveyed.Sent | "Merge" >> Exchange(job, partial(combine.merge, route=route), combine.summed)
         tasks = (
             (counts, pipeline | "Rankers" >> Once(job, _rankers, *waits_for(inferred)))

@@ -10,6 +10,7 @@ from shardmill.steps import read, scan
 from shardmill.steps.job import Job
 
 from .steps import Once, Work, as_task, making_tasks, waits_for
+from .trail import Trail, marked
 
 
 def _chunk_numbers(job: Job) -> range:
@@ -43,4 +44,5 @@ class ReadRows(beam.PTransform):
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
         tasks = chunks | beam.Map(as_task, *waits_for(self._after))
-        return tasks | "Read" >> Work(self._job, partial(read.read, stage=self._stage), Rows)
+        rows = tasks | "Read" >> Work(self._job, partial(read.read, stage=self._stage), Rows)
+        return marked(rows, Trail((rows,)))

@@ -12,6 +12,8 @@ from shardmill.kernels.memory import reuse_freed_memory
 from shardmill.scratch.threads import Tasks, watched
 from shardmill.steps.job import Job
 
+from .trail import marked, trail_of
+
 
 class Threaded(beam.DoFn):
     """`function(job, element)` for each element, on as many threads as the run has in this process."""
@@ -136,8 +138,10 @@ def waits_for(earlier: beam.PCollection | None) -> list[Any]:
     return [] if earlier is None else [beam.pvalue.AsIter(earlier)]
 
 
-def after(items: beam.PCollection, earlier: beam.PCollection | None) -> beam.PCollection:
-    return items if earlier is None else items | "Wait" >> beam.Map(_first, *waits_for(earlier))
+def after(items: beam.PCollection, earlier: beam.PCollection | None, label: str = "Wait") -> beam.PCollection:
+    if earlier is None:
+        return items
+    return marked(items | label >> beam.Map(_first, *waits_for(earlier)), trail_of(items))
 
 
 def as_task(element: Any, *_: Any) -> tuple[bytes, Any]:

@@ -9,13 +9,14 @@ import apache_beam as beam
 from apache_beam.io import iobase, tfrecordio
 
 from shardmill.scratch.threads import Tasks
-from shardmill.steps import blocks, publish, sharding
+from shardmill.steps import blocks, fates, publish, sharding
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard, write
 
 from .exchange import Exchange, route_of
-from .steps import Accumulate, Once, added_up, making_tasks
+from .steps import Accumulate, Once, added_up, each, making_tasks
+from .trail import Trail, trail_of
 
 
 class _ShardWriter(iobase.Writer):
@@ -59,6 +60,19 @@ def _assign(job: Job, found: Iterable[blocks.Block], tallies: list[Tally]) -> It
     return sharding.assign(job, found, tallies[0] if tallies else Tally())
 
 
+def _tallies(job: Job, staged: Any, trail: Trail) -> beam.PCollection:
+    """A user's transform may drop or repeat a batch, so then the rows are also counted where they were read."""
+    if not trail.has_user_code:
+        return staged.Tally
+    read = [rows | f"AsRead{number}" >> beam.Map(fates.as_read) for number, rows in enumerate(trail.reads)]
+    by_batch = (*read, staged.Fate) | "Fates" >> beam.Flatten() | beam.Map(_by_batch) | "ByBatch" >> beam.GroupByKey()
+    return (staged.Tally, by_batch | "Account" >> each(job, fates.joined)) | "Tallies" >> beam.Flatten()
+
+
+def _by_batch(fate: fates.Fate) -> tuple[int, fates.Fate]:
+    return fate.batch, fate
+
+
 def _tasks(group: tuple[Any, Iterable[sharding.ShardContents]]) -> Iterable[sharding.ShardContents]:
     return group[1]
 
@@ -77,12 +91,15 @@ class WriteShards(tfrecordio.WriteToTFRecord):
 
     def expand(self, examples: beam.PCollection) -> beam.PCollection:
         job, pipeline = self._job, examples.pipeline
-        stager = Accumulate(job, partial(blocks.Stager, route=route_of(pipeline, job)))
-        staged = examples | "Stage" >> beam.ParDo(stager).with_outputs("Block", "Sent", "Tally")
+        trail = trail_of(examples)
+        stager = Accumulate(
+            job, partial(blocks.Stager, route=route_of(pipeline, job), has_user_code=trail.has_user_code)
+        )
+        staged = examples | "Stage" >> beam.ParDo(stager).with_outputs("Block", "Sent", "Tally", "Fate")
         found = staged.Block
         if job.plan.spec.output.shuffle is not None:
             found = staged.Sent | "Shuffle" >> Exchange(job, blocks.shuffled_blocks)
-        tally = added_up(staged.Tally, job, Tally)
+        tally = added_up(_tallies(job, staged, trail), job, Tally)
         shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
         published = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))
         return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(published))

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from shardmill.errors import counted, quoted
+from shardmill.errors import counted, quoted, row_counts
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def _describe(path: str, manifest: dict[str, Any]) -> Iterator[str]:
     if splits:
         rows = manifest["rows"]
         yield (
-            f"{counted(rows['read'], 'row')} read, {rows['written']:,} written, {rows['rejected']:,} rejected; "
+            f"{counted(rows['read'], 'row')} read, {row_counts({k: v for k, v in rows.items() if k != 'read'})}; "
             f"compression: {manifest['compression']}"
         )
     else:
@@ -57,6 +57,7 @@ def _describe(path: str, manifest: dict[str, Any]) -> Iterator[str]:
         [(name, each["size"], each["oov_buckets"], each["path"]) for name, each in manifest["vocabularies"].items()],
     )
     yield from _table(("rejected for", "rows"), list(manifest.get("rejects", {}).items()))
+    yield from _table(("cut by max_length", "values"), list(manifest.get("cut", {}).items()))
     yield from _table(("notices",), [(notice,) for notice in manifest.get("notices", [])])
 
 

@@ -8,7 +8,7 @@ _OURS = re.compile(
     r"shardmill\.errors\.(\w+): (.+?)(?= \[while running |\n\n|\n\s+at |\nTraceback|\s*\Z)",
     re.DOTALL,
 )
-_KINDS = {"UsageError": UsageError, "DataError": DataError}
+_KINDS = {"UsageError": UsageError, "UnknownColumn": UsageError, "DataError": DataError}
 
 
 def job_failure(report: str) -> ShardmillError:

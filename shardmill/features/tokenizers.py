@@ -1,6 +1,9 @@
 """Texts to tokens. Each function also gives the offset of each text's first token."""
 
-import re
+import marshal
+import subprocess
+import sys
+from array import array
 from itertools import chain
 from typing import Any
 
@@ -8,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from shardmill import storage
-from shardmill.errors import UsageError, quoted
+from shardmill.errors import ShardmillError, UsageError, quoted
+from shardmill.features import matching
 from shardmill.kernels.strings import Spans, Strings, offsets_of
 from shardmill.kernels.words import split_words
 from shardmill.spec.feature import Tokenizer
@@ -17,9 +21,15 @@ _FILE = "tokenizer.json"
 _PRETRAINED_BATCH = 512  # an encoding takes a hundred times its text's memory
 
 
-def split(texts: Strings, tokenizer: str | Tokenizer) -> tuple[Strings | Spans, np.ndarray]:
+class PatternTooSlow(Exception):
+    """Its argument is the place of the text at which time ran out."""
+
+
+def split(
+    texts: Strings, tokenizer: str | Tokenizer, has_time_limit: bool = False
+) -> tuple[Strings | Spans, np.ndarray]:
     if isinstance(tokenizer, Tokenizer):
-        return _matches(texts, re.compile(tokenizer.pattern or ""))
+        return _matches(texts, tokenizer.pattern or "", has_time_limit)
     return _characters(texts) if tokenizer == "characters" else split_words(texts)
 
 
@@ -29,14 +39,22 @@ def _characters(texts: Strings) -> tuple[Strings, np.ndarray]:
     return Strings(starts, data), np.searchsorted(starts, texts.offsets - texts.offsets[0])
 
 
-def _matches(texts: Strings, pattern: re.Pattern[str]) -> tuple[Strings, np.ndarray]:
+def _matches(texts: Strings, pattern: str, has_time_limit: bool) -> tuple[Strings, np.ndarray]:
     # Python's engine, though slower than Arrow's: there, \w and \b stop at the first letter outside ASCII.
-    def tokens_of(text: str) -> list[str]:
-        found = [match[0] for match in pattern.finditer(text)] if pattern.groups else pattern.findall(text)
-        return list(filter(None, found))
-
-    tokens = pa.array(map(tokens_of, _decoded(texts)), pa.large_list(pa.large_string()))
-    return Strings.from_arrow(tokens.flatten()), tokens.offsets.to_numpy()
+    counts = array("q")
+    if has_time_limit and len(texts):
+        request = marshal.dumps((pattern, _decoded(texts)))
+        done = subprocess.run([sys.executable, "-I", "-S", matching.__file__], input=request, capture_output=True)
+        if done.returncode:
+            raise ShardmillError(f"The process that matches {quoted(pattern)} ended with code {done.returncode}.")
+        found, data, lengths = marshal.loads(done.stdout)
+        counts.frombytes(found)
+        if len(counts) < len(texts):
+            raise PatternTooSlow(len(counts))
+    else:
+        data, lengths = matching.matches(pattern, _decoded(texts), counts)
+    tokens = Strings(offsets_of(np.frombuffer(lengths, np.int64)), np.frombuffer(data, np.uint8))
+    return tokens, offsets_of(np.frombuffer(counts, np.int64))
 
 
 def pretrained_ids(texts: Strings, tokenizer: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from shardmill.kernels.crc import crc32c, crc_text
 from shardmill.kernels.decode import BadExample, Decoder, Wanted
 from shardmill.reading.form import Form
 from shardmill.reading.shards import Shard, check_listing, read_shard, shards_of
+from shardmill.rows import DROPPED
 
 
 class Verdict(NamedTuple):
@@ -96,10 +97,11 @@ def _count_problems(dataset: Dataset) -> Iterator[str]:
         if (total := sum(shard["examples"] for shard in split["shards"])) != split["examples"]:
             yield f"{where} gives {quoted(name)} {counted(split['examples'], 'example')}, and its shards {total:,}."
     if splits and rows:
-        if (total := sum(split["examples"] for split in splits.values())) != rows["written"]:
+        total = sum(split["examples"] for split in splits.values())
+        if total < rows["written"] or (total > rows["written"] and not dataset.manifest.get("user_code")):
             yield f"{where} has {counted(rows['written'], 'row')} written, and {total:,} in its splits."
-        if rows["read"] != rows["written"] + rows["rejected"]:
-            yield f"{where} has {counted(rows['read'], 'row')} read, which is not those written plus those rejected."
+        if rows["read"] != (total := sum(rows.get(key, 0) for key in ("written", "rejected", *DROPPED))):
+            yield f"{where} has {counted(rows['read'], 'row')} read, and its other counts of rows add up to {total:,}."
 
 
 def _check_vocabulary(dataset: Dataset, name: str) -> int:

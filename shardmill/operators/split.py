@@ -1,6 +1,7 @@
 """Which split each row belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,11 @@ from shardmill.errors import DataError, UsageError, listed, quoted
 from shardmill.features.cells import Cells, Faults
 from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Strings
-from shardmill.names import SPLIT_NAME_RULE, is_split_name
-from shardmill.rows import is_list
+from shardmill.names import SPLIT_NAME_RULE, Names, is_split_name
+from shardmill.operators.base import Operator, without_bad
+from shardmill.rows import Rows, is_list
 from shardmill.spec.feature import Feature
-from shardmill.spec.model import Split
+from shardmill.spec.model import Spec, Split
 from shardmill.splits import TRAINING, WORDS, training_split
 
 
@@ -37,18 +39,33 @@ def check_divisible(options: Split, of_files: list[str]) -> None:
         raise UsageError(f"split.fractions: there is no training split to divide, only {listed(of_files)}.")
 
 
-def divide(faults: Faults, options: Split, divided: Iterable[str]) -> dict[str, np.ndarray]:
-    """A mask of each split's rows, bad ones included."""
-    rows = faults.rows
-    if options.column is not None:
-        names, index = _by_column(faults, options.column)
-    elif options.fractions and rows.split in divided:
-        names = list(options.fractions)
-        places = (mixed(_row_hashes(faults, options.by), options.seed) >> 11) / 2.0**53
-        index = np.searchsorted(np.cumsum(list(options.fractions.values()))[:-1], places, side="right")
-    else:
-        return {rows.split: np.ones(len(rows), np.bool_)}
-    return {name: index == number for number, name in enumerate(names) if is_split_name(name)}
+class Divide(Operator):
+    """Its keys are the spec's own `split`, which planning needs too."""
+
+    name = "split"
+    drops_rows = True
+
+    @classmethod
+    def is_in(cls, spec: Spec) -> bool:
+        return spec.split.column is not None or bool(spec.split.fractions)
+
+    def apply(self, rows: Rows) -> Iterator[Rows]:
+        options, faults = self.context.spec.split, Faults(rows)
+        if options.column is not None:
+            names, index = _by_column(faults, _exact(rows, options.column))
+        elif rows.split in self.context.divided:
+            names, by = list(options.fractions), options.by and _exact(rows, options.by)
+            places = (mixed(row_hashes(faults, by), options.seed) >> 11) / 2.0**53
+            index = np.searchsorted(np.cumsum(list(options.fractions.values()))[:-1], places, side="right")
+        else:
+            yield rows
+            return
+        yield without_bad(faults, replace(rows, split_names=names, split_index=index))
+
+
+def _exact(rows: Rows, column: str) -> str:
+    """In JSON lines, only the rows tell how a column is spelled."""
+    return column if column in rows.columns else Names(rows.columns).find(column) or column
 
 
 def _cells(faults: Faults, column: str) -> Cells:
@@ -70,14 +87,15 @@ def _by_column(faults: Faults, column: str) -> tuple[list[str], np.ndarray]:
     names, index = list(numbers), np.array([numbers[name] for name in spelled], np.int64)[encoded.indices.to_numpy()]
     is_name = np.array([is_split_name(name) for name in names], np.bool_)
     cells.refuse(~is_name[index], "can't name a split", SPLIT_NAME_RULE.removesuffix("."))
-    return names, index
+    return [name if is_good else "" for name, is_good in zip(names, is_name, strict=True)], index
 
 
-def _row_hashes(faults: Faults, by: str | None) -> np.ndarray:
+def row_hashes(faults: Faults, by: str | None) -> np.ndarray:
     """Of one column, or of all that the file holds, in a way that neither their order nor empty ones change."""
     rows = faults.rows
     total = np.zeros(len(rows), np.uint64)
-    for column in [by] if by is not None else [name for name in rows.columns if name not in rows.from_path]:
+    own = rows.origin.columns if rows.origin else rows.columns
+    for column in [by] if by is not None else [name for name in own if name in rows.columns]:
         cells = _cells(faults, column)
         texts = Strings.from_arrow(pc.utf8_trim_whitespace(cells.values)) if cells.is_text else cells.strings()
         salt = 0 if by is not None else int(fingerprints(Strings.of([column.strip().casefold()]))[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 import webencodings
 
-from shardmill import limits, storage
+from shardmill import limits, operators, storage
 from shardmill.errors import UsageError, describe_os_error, quoted, suggestion
 from shardmill.features import check_feature
 from shardmill.formats import FORMATS
@@ -27,7 +27,7 @@ def spec_path(source: SpecSource) -> str | None:
 def load(source: SpecSource, flags: Mapping[str, Any]) -> Spec:
     path = spec_path(source)
     try:
-        spec = from_data(_read(path) if path else source or {})
+        spec = operators.checked(from_data(_read(path) if path else source or {}))
         _check(spec)
     except UsageError as error:
         raise UsageError(f"{path}: {error}" if path else str(error)) from None

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from shardmill import manifest as manifests
+from shardmill.errors import UsageError
 from shardmill.formats import FORMATS
 from shardmill.formats.base import Format, Piece, Source
 from shardmill.publishing import destination
 from shardmill.scratch.files import Slot
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec
+from shardmill.splits import TRAINING, training_split
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Plan:
     format: str = "csv"
     sources: list[Source] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    expected: list[str] = field(default_factory=list)  # named, though no file has them: a user's transform may add them
     own_features: dict[str, Feature] = field(default_factory=dict)  # that the files settle, by column
     chunks: list[Chunk] = field(default_factory=list)
     given_tokens: dict[str, list[str]] = field(default_factory=dict)  # of vocabulary files, by path
@@ -79,9 +82,21 @@ class Plan:
         """The columns and patterns that the spec names anywhere, as it spells them."""
         return self.reader.wanted | {name for name in (self.spec.split.by, self.spec.split.column) if name}
 
+    def in_spec(self, error: UsageError) -> UsageError:
+        """The error, with the spec's file named first."""
+        if self.request.spec_path:
+            error.args = (f"{self.request.spec_path}: {error}",)
+        return error
+
     @property
     def file_splits(self) -> list[str]:
         return list(dict.fromkeys(source.split for source in self.sources))
+
+    @property
+    def divided(self) -> list[str]:
+        """The splits of files that the spec's `split` divides."""
+        own = self.file_splits
+        return [split for split in own if split in TRAINING] if self.is_append else training_split(own)
 
     @property
     def run(self) -> int:

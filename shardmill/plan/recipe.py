@@ -1,17 +1,20 @@
 """The recipe: the spec with nothing left open, from the headers alone where they suffice, else from every row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shardmill import splits
-from shardmill.errors import DataError, UsageError, listed, quoted, suggestion
+from shardmill.errors import DataError, UnknownColumn, UsageError, listed, quoted, suggestion
 from shardmill.features import type_of
 from shardmill.features.encoder import check_defaults
 from shardmill.features.numbers import given_style
 from shardmill.fitting.evidence import Evidence, Question
 from shardmill.operators.split import after_fractions, check_divisible
+from shardmill.operators.stream import Stream
+from shardmill.plan import shaping
 from shardmill.plan.inferred import with_inferred_features
 from shardmill.plan.model import Plan
 from shardmill.plan.resolve import bind, with_vocabularies
+from shardmill.plan.shaping import Shaping
 from shardmill.scratch.files import Slot
 from shardmill.spec.model import Spec
 
@@ -20,7 +23,6 @@ from shardmill.spec.model import Spec
 class Recipe:
     spec: Spec  # resolved
     splits: list[str]
-    divided: list[str]  # splits of files that the fractions divide
     training: list[str]
     lacking: dict[str, frozenset[str]]  # by split of files: the columns that `required` doesn't apply to
     notices: list[str]
@@ -33,8 +35,7 @@ def _bound(plan: Plan, columns: list[str]) -> Spec:
     try:
         return bind(plan.spec, columns, plan.own_features, may_lack=plan.inherited is not None)
     except UsageError as error:
-        path = plan.request.spec_path
-        raise UsageError(f"{path}: {error}" if path else str(error)) from None
+        raise plan.in_spec(error) from None
 
 
 def questions(plan: Plan) -> dict[str, Question] | None:
@@ -43,7 +44,7 @@ def questions(plan: Plan) -> dict[str, Question] | None:
         return None
     if not plan.columns:
         raise no_rows(plan)
-    spec, asked = _bound(plan, plan.columns), {}
+    spec, asked = _bound(plan, list(shaping.stream_of(plan, shaping.outline(plan)).columns)), {}
     if plan.inherited is None:
         with_vocabularies(spec)  # for its errors, before any data is read
     check_defaults(spec)
@@ -64,28 +65,48 @@ def needs_rows(plan: Plan) -> bool:
     return questions(plan) != {} or plan.spec.split.column is not None
 
 
-def resolve(plan: Plan, evidence: Evidence | None) -> Recipe:
+def expect_columns(plan: Plan) -> None:
+    """For a user's own pipeline: let the spec name columns that no file has."""
+    while True:
+        try:
+            questions(plan)
+            return
+        except UnknownColumn as error:
+            if error.column in plan.expected:
+                raise
+            plan.expected.append(error.column)
+
+
+def takes_new_columns(plan: Plan) -> bool:
+    """Whether a column that a user's transform adds could become a feature."""
+    is_open = plan.spec.keeps_other_columns or any("*" in name for name in plan.named_columns)
+    return bool(plan.expected) or (is_open and plan.inherited is None)
+
+
+def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_code: bool = False) -> Recipe:
     """`evidence` is None where the rows weren't needed."""
     notices: list[str] = []
     if evidence is not None and not evidence.rows and not plan.spec.max_rejects:
         raise no_rows(plan)
-    evidence = evidence or Evidence()
-    by_split = _columns_by_split(plan, evidence)
-    columns = plan.columns or sorted(evidence.columns, key=lambda name: evidence.columns[name].first)
-    if not columns:
+    plan, evidence = replace(plan, spec=shaped.spec), evidence or Evidence()
+    if not plan.spec.operators:
+        shaped = shaped._replace(inputs=shaping.columns_seen(plan, evidence, has_user_code))
+    if not shaped.inputs:
         raise no_rows(plan)
-    spec = _bound(plan, columns)
+    stream = shaping.stream_of(plan, shaped)
+    spec = _bound(plan, list(stream.columns))
     spec = with_inferred_features(plan, spec, evidence, notices)
 
     earlier = list(plan.inherited.manifest["splits"]) if plan.is_append and plan.inherited else []
     of_files = plan.file_splits
-    divided = [split for split in of_files if split in splits.TRAINING] if earlier else splits.training_split(of_files)
     if not earlier:
         check_divisible(spec.split, of_files)
     names = sorted(evidence.splits, key=_usual_order) if spec.split.column else sorted(of_files, key=_usual_order)
-    names = after_fractions(spec.split, names, divided)
+    names = after_fractions(spec.split, names, plan.divided)
     training = splits.training_split([*earlier, *names])
-    recipe = Recipe(spec, names, divided, training, _lacking(plan, spec, by_split, divided, notices), notices)
+    recipe = Recipe(
+        spec, names, training, _lacking(plan, spec, stream, _columns_by_split(plan, evidence), notices), notices
+    )
     _check_split_names(plan, recipe, [*earlier, *names])
     return recipe
 
@@ -95,7 +116,8 @@ def _usual_order(split: str) -> tuple[int, str]:
 
 
 def no_rows(plan: Plan) -> DataError:
-    return DataError(f"There are no rows in {listed(source.shown for source in plan.sources)}.")
+    left = f" that {listed(plan.spec.operators)} leave" if plan.spec.operators else ""
+    return DataError(f"There are no rows in {listed(source.shown for source in plan.sources)}{left}.")
 
 
 def _columns_by_split(plan: Plan, evidence: Evidence) -> dict[str, set[str]]:
@@ -110,10 +132,10 @@ def _columns_by_split(plan: Plan, evidence: Evidence) -> dict[str, set[str]]:
 
 
 def _lacking(
-    plan: Plan, spec: Spec, by_split: dict[str, set[str]], divided: list[str], notices: list[str]
+    plan: Plan, spec: Spec, stream: Stream, by_split: dict[str, set[str]], notices: list[str]
 ) -> dict[str, frozenset[str]]:
-    used = list(dict.fromkeys(column for feature in spec.features.values() for column in feature.columns))
-    exempt = {}
+    used = stream.sources(column for feature in spec.features.values() for column in feature.columns)
+    used, divided, exempt = list(dict.fromkeys([*used, *stream.inputs_used])), plan.divided, {}
     for split, columns in sorted(by_split.items()):
         if absent := [column for column in used if column not in columns]:
             file = next(source.shown for source in plan.sources if source.split == split)
@@ -125,8 +147,8 @@ def _lacking(
                 )
             notices.append(f"The split {quoted(split)} has no {listed(absent)}, so that is missing there.")
             if split not in divided or plan.inherited:
-                exempt[split] = frozenset(absent)
-    if plan.inherited and (extra := sorted(set().union(*by_split.values()) - set(used))):
+                exempt[split] = frozenset(stream.made_from(absent))
+    if plan.inherited and (extra := sorted(set().union(*by_split.values()) - stream.made_from(used))):
         notices.append(f"No feature of {plan.inherited.folder} uses {listed(extra)}.")
     return exempt
 

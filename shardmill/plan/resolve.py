@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from shardmill.errors import UsageError, quoted, suggestion
+from shardmill.errors import UsageError, suggestion, unknown_column
 from shardmill.features import check_feature, type_of
 from shardmill.names import Names, matches
 from shardmill.spec.feature import Feature
@@ -20,8 +20,7 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
     def expand(pattern: str, where: str) -> list[str]:
         if found := ([names.find(pattern) or pattern] if may_lack else names.expand(pattern)):
             return found
-        problem = "matches no column" if "*" in pattern else "is not a column"
-        raise UsageError(f"{where}: {quoted(pattern)} {problem}. {suggestion(pattern.replace('*', ''), names.exact)}")
+        raise unknown_column(where, pattern, names.exact)
 
     dropped = {column for pattern in spec.drop for column in expand(pattern, "drop")}
     patterns = {
@@ -56,7 +55,7 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
     for key in ("by", "column"):
         if (column := getattr(split, key)) is not None:
             if (exact := names.find(column)) is None:
-                raise UsageError(f"split.{key}: {quoted(column)} is not a column. {suggestion(column, names.exact)}")
+                raise unknown_column(f"split.{key}", column, names.exact)
             split = replace(split, by=exact) if key == "by" else replace(split, column=exact)
     return replace(spec, features=features, split=split, other_columns=None, drop=())
 

@@ -1,17 +1,20 @@
 """Raw rows at serving time, encoded as `convert` encoded them."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 
 from shardmill import manifest as manifests
-from shardmill.errors import DataError, UsageError, listed, quoted
+from shardmill.errors import DataError, UsageError, UserCodeWarning, listed, quoted
 from shardmill.features.cells import Faults
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
 from shardmill.formats import FORMATS
 from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.names import Names
+from shardmill.operators.base import Context
+from shardmill.operators.stream import Stream
 from shardmill.rows import Reject
 from shardmill.serving.requests import SOURCE, RequestReader
 from shardmill.spec.model import from_data
@@ -22,7 +25,12 @@ class RowEncoder:
         manifests.check_complete(manifest, folder)
         spec = from_data(manifest["spec"])
         self._encoder = Encoder(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
-        self._columns = Names(column for feature in spec.features.values() for column in feature.columns)
+        self._stream = Stream(manifest.get("columns", ()), Context(spec, folder, is_serving=True))
+        used = self._stream.sources(column for feature in spec.features.values() for column in feature.columns)
+        self._columns = Names([*used, *self._stream.inputs_used])
+        if manifest.get("user_code"):
+            advice = "Requests are encoded as they are given, so make the same changes to them first."
+            warnings.warn(f"{manifests.user_code_warning(folder)} {advice}", UserCodeWarning, stacklevel=5)
         self._requests = RequestReader(self._columns, FORMATS[manifest["input_format"]])
 
     def encode(self, rows: Any) -> list[bytes]:
@@ -32,12 +40,14 @@ class RowEncoder:
         for batch in self._requests.batches(rows):
             if not batch.columns:
                 raise UsageError(f"The rows have none of the dataset's columns: {listed(self._columns.exact)}.")
-            faults = Faults(batch)
-            features = self._encoder.encode(faults, lacking=self._columns.exact.keys() - batch.columns.keys())
-            rejects += faults.rejects()[:1]
-            if not rejects:
-                encoded = unframed(encode_examples(features, np.arange(len(batch))))
-                examples.update(zip(batch.lines.tolist(), encoded, strict=True))
+            lacking = self._stream.made_from(self._columns.exact.keys() - batch.columns.keys())
+            for shaped in self._stream.apply(batch):
+                faults = Faults(shaped)
+                features = self._encoder.encode(faults, lacking)
+                rejects += faults.rejects()[:1]
+                if not rejects:
+                    encoded = unframed(encode_examples(features, np.arange(len(shaped))))
+                    examples.update(zip(shaped.lines.tolist(), encoded, strict=True))
         if rejects:
             first = min(rejects, key=lambda reject: reject.line)
             raise DataError(f"{SOURCE}[{first.line}], column {quoted(first.column)}: {first.reason}.")

@@ -19,6 +19,7 @@ def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[
     assets = {manifests.SPEC: render(from_data(manifest["spec"]), ()).encode()}
     assets |= {path: storage.read(storage.join(folder, path)) for path in manifest["tokenizers"]}
     exported = manifest | {"splits": {}, "rows": dict.fromkeys(manifest["rows"], 0), "rejects": {}, "notices": []}
+    exported.pop("cut", None)
     exported |= {"runs": [], "files": list(assets), "inputs": []}
     with workspace.opened(target, None) as (folders, _):
         earlier = destination.look(target)

@@ -72,6 +72,8 @@ class Spec:
     split: Split = key(section(Split), Split())
     output: Output = key(section(Output), Output())
     max_rejects: int | str = key(_max_rejects, 0)
+    # Every other top-level key, as plain data. The operator of that name declares and checks it.
+    operators: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def keeps_other_columns(self) -> bool:
@@ -79,16 +81,23 @@ class Spec:
 
 
 def from_data(data: Any) -> Spec:
-    return section(Spec)(data, "")
+    if not isinstance(data, Mapping):
+        raise checks.wrong("the spec", data, "keys with values")
+    own = checks.keys_of(Spec)
+    spec = section(Spec)({name: value for name, value in data.items() if name in own}, "")
+    return dataclasses.replace(spec, operators={name: value for name, value in data.items() if name not in own})
 
 
 def to_data(value: Any) -> Any:
     """A spec, or a part of one, as plain data, without the keys that are at their defaults."""
+    if isinstance(value, Spec):
+        data = {name: to_data(item) for name, item in _given(value)}
+        return {name: data[name] for name in data.keys() & {"input"}} | value.operators | data
     if dataclasses.is_dataclass(value):
         return {name: to_data(item) for name, item in _given(value)}
     if isinstance(value, dict):
         return {name: to_data(item) for name, item in value.items()}
-    return list(value) if isinstance(value, tuple) else value
+    return list(map(to_data, value)) if isinstance(value, tuple) else value
 
 
 def _given(part: Any) -> list[tuple[str, Any]]:
@@ -108,4 +117,4 @@ def uses_new_keys(value: Any) -> bool:
         is_new = checks.keys_of(type(value))[name].metadata["is_new"]
         if (is_new(item) if callable(is_new) else is_new) or uses_new_keys(item):
             return True
-    return False
+    return isinstance(value, Spec) and bool(value.operators)

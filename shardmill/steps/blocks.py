@@ -9,14 +9,14 @@ import numpy as np
 
 from shardmill.containers import CONTAINERS, DEFAULT
 from shardmill.containers.base import Container
-from shardmill.kernels.fingerprint import mixed
+from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Strings, offsets_of
 from shardmill.notes import Notes
 from shardmill.rows import BATCH_BYTES
 from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
 from shardmill.scratch.route import Route, Sent
-from shardmill.steps import rejects
+from shardmill.steps import fates, rejects
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
 
@@ -44,28 +44,35 @@ def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Blo
 class Stager:
     """Takes a worker's batches one by one."""
 
-    def __init__(self, job: Job, route: Route) -> None:
-        self._job, self._route = job, route
+    def __init__(self, job: Job, route: Route, has_user_code: bool) -> None:
+        self._job, self._route, self._has_user_code = job, route, has_user_code
         self._seed = job.plan.spec.output.shuffle
         self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
         self._held_bytes = 0
 
-    def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally]:
+    def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally | fates.Fate]:
+        source = examples.source
+        assert source is not None and source.origin is not None
         for split, frames in examples.frames.items():
             if self._seed is None:
-                yield _block(self._job, split, (examples.position,), frames)
+                yield _block(self._job, split, (source.origin.position, examples.position), frames)
             else:
-                # Keys are distinct, since positions are, so the order by key is the same on every run.
                 keys = mixed(examples.position + examples.rows[split], self._seed)
                 self._held.setdefault(split, []).append((keys, frames))
                 self._held_bytes += len(frames.joined)
         if self._held_bytes >= shares.SHARE_BYTES:
             yield from self.flush()
-        tally = rejects.Tally(examples.read, examples.blank_rows, missing=Counter(examples.missing))
-        tally.notes = Notes.of(examples.position, examples.notes)
-        if bad := examples.rejects:
-            tally.rejects.update(reject.kind for reject in bad)
-            tally.reject_files.append((examples.position, put(self._job.scratch, rejects.as_lines(bad)), bad[0]))
+        tally = rejects.Tally(missing=Counter(examples.missing), cut=Counter(examples.cut))
+        if self._has_user_code:
+            # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.
+            tally.notes = Notes.of(examples.position, examples.notes)
+            good = np.concatenate([np.empty(0, np.int64), *examples.rows.values()])
+            yield fates.as_encoded(source, good, examples.rejects)
+        else:
+            tally.notes, tally.blank_rows = Notes.of(examples.position, examples.notes), examples.blank_rows
+            written = sum(map(len, examples.frames.values()))
+            tally.rows.update(examples.dropped, read=examples.read, written=written, rejected=len(examples.rejects))
+            rejects.keep(self._job, tally, examples.position, examples.rejects)
         yield tally
 
     def flush(self) -> Iterator[Sent]:
@@ -80,7 +87,11 @@ class Stager:
 
 def shuffled_blocks(job: Job, share: shares.Share) -> Iterator[Block]:
     keys, frames = spill.read(job.scratch, share)
-    frames = frames.take(np.argsort(keys))
+    order = np.argsort(keys)
+    # Keys are distinct, since positions are, unless a user's transform made more rows.
+    if (np.diff(keys[order]) == 0).any():
+        order = np.lexsort((fingerprints(frames), keys))
+    frames = frames.take(order)
     block_numbers = np.cumsum(frames.lengths) // BATCH_BYTES
     cuts = [0, *(np.flatnonzero(np.diff(block_numbers)) + 1).tolist(), len(frames)]
     for start, stop in pairwise(cuts if len(frames) else []):

@@ -1,17 +1,17 @@
 """Encode: a batch of rows to framed Examples."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from shardmill.errors import listed
 from shardmill.features.cells import Faults
 from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Note
-from shardmill.operators.split import divide
 from shardmill.rows import Reject, Rows
-from shardmill.steps import combine, rejects
+from shardmill.steps import combine, fates, rejects
 from shardmill.steps.job import Job
 
 
@@ -27,21 +27,28 @@ class Examples:
     rejects: Sequence[Reject] = ()
     missing: dict[tuple[str, str], int] = field(default_factory=dict)  # by split and feature
     notes: Sequence[Note] = ()
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    cut: Mapping[str, int] = field(default_factory=dict)  # values past `max_length`, by feature
+    source: Rows | None = None  # the batch without its cells, to tell where the frames came from
 
     def serialized(self, split: str | None = None) -> list[bytes]:
         """Each `tf.train.Example` of one split, or of all."""
         return [each for name, frames in self.frames.items() if split in (None, name) for each in unframed(frames)]
 
 
-def encode(job: Job, batch: Rows) -> Iterator[Examples]:
+def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examples]:
     recipe, encoder = job.recipe, job.once(combine.encoder)
     for rows in encoder.bounded(batch):
         faults = Faults(rows)
-        masks = divide(faults, recipe.spec.split, recipe.divided)
         features = encoder.encode(faults, recipe.lacking.get(rows.split, ()))
         rejected = faults.rejects()
+        if has_user_code:
+            _note_unused_columns(job, faults)
+            rejected = rejected if fates.is_traced(rows) else _of_untraced(rejected, rows)
         rejects.check_batch(job, rejected)
-        chosen = {split: found for split, mask in masks.items() if len(found := np.flatnonzero(mask & faults.good))}
+        chosen = {
+            split: found for split, mask in rows.by_split().items() if len(found := np.flatnonzero(mask & faults.good))
+        }
         missing = {
             (split, name): count
             for name, values in features.items()
@@ -49,14 +56,31 @@ def encode(job: Job, batch: Rows) -> Iterator[Examples]:
             for split, found in chosen.items()
             if (count := len(found) - int(np.count_nonzero(values.present[found])))
         }
-        frames = {split: encode_examples(features, found) for split, found in chosen.items()}
         yield Examples(
             rows.position,
-            frames,
+            {split: encode_examples(features, found) for split, found in chosen.items()},
             chosen,
-            len(rows) + len(rows.rejects),
+            len(rows) + len(rows.rejects) + sum(rows.dropped.values()),
             rows.blank_rows,
             rejected,
             missing,
             faults.notes,
+            rows.dropped,
+            {name: count for name, cut in faults.cut.items() if (count := int(cut[faults.good].sum()))},
+            replace(rows, columns={}),
         )
+
+
+def _note_unused_columns(job: Job, faults: Faults) -> None:
+    rows, spec = faults.rows, job.recipe.spec
+    used = {column for feature in spec.features.values() for column in feature.columns}
+    known = {*used, *job.plan.columns, *rows.from_path, *(rows.origin.columns if rows.origin else ())}
+    known |= {spec.split.by or "", spec.split.column or "", *job.plan.spec.drop}
+    if not spec.operators and (unused := [name for name in rows.columns if name not in known]):
+        text = f"No feature uses {listed(unused)}, which your transform adds"
+        faults.note(np.arange(len(rows)), text, "row", advice="Name it under `features`, or under `drop`")
+
+
+def _of_untraced(rejected: list[Reject], rows: Rows) -> list[Reject]:
+    unparsed, remark = set(rows.rejects), " (in a row that your transform made, from this line or a later one)"
+    return [each if each in unparsed else each._replace(reason=each.reason + remark) for each in rejected]

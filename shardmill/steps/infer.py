@@ -1,15 +1,9 @@
 """Infer: gathers what every row says about its columns, and resolves the spec from that."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
 from shardmill.features import type_of
-from shardmill.features.cells import Faults
 from shardmill.features.numbers import given_style
 from shardmill.fitting.evidence import Evidence, Question, examine
-from shardmill.names import Names
-from shardmill.operators.split import divide
-from shardmill.plan import recipe
+from shardmill.plan import recipe, shaping
 from shardmill.plan.model import Plan
 from shardmill.rows import Rows
 from shardmill.scratch.files import Slot
@@ -24,19 +18,20 @@ def _questions(job: Job) -> dict[str, Question] | None:
     return recipe.questions(job.plan)
 
 
-def gather(job: Job, rows: Rows) -> Iterator[Evidence]:
-    plan = job.plan
+def gather(job: Job, rows: Rows, has_user_code: bool) -> Evidence:
+    plan, asked = job.plan, job.once(_questions)
     rejects.check_batch(job, rows.rejects)
-    asked = job.once(_questions)
-    evidence = Evidence(rows=len(rows))
+    evidence = Evidence(rows=len(rows), splits=set(rows.by_split()) - {""})
+    known = job.once(_named_by_headers) if has_user_code else rows.columns
     for place, name in enumerate(rows.columns):
-        question = _question_for_any(plan, name) if asked is None else asked.get(name)
-        if question or asked is None:
+        question = asked.get(name) if asked is not None and name in known else _question_for_any(plan, name)
+        if question or has_user_code:
             evidence.columns[name] = examine(rows, name, place, question, plan.spec.input.missing)
-    if (column := plan.spec.split.column) is not None:
-        options = replace(plan.spec.split, column=Names(rows.columns).find(column) or column)
-        evidence.splits = set(divide(Faults(rows), options, ()))
-    yield evidence
+    return evidence
+
+
+def _named_by_headers(job: Job) -> set[str]:
+    return set(job.plan.columns)
 
 
 def _question_for_any(plan: Plan, column: str) -> Question:
@@ -46,7 +41,8 @@ def _question_for_any(plan: Plan, column: str) -> Question:
     return Question(given_style(feature, plan.spec.input), feature.separator, has_times, plan.request.is_inspection)
 
 
-def conclude(job: Job, evidence: Evidence) -> None:
-    if job.plan.request.is_inspection:
+def conclude(job: Job, evidence: Evidence | None, has_user_code: bool = False) -> None:
+    if evidence is not None and job.plan.request.is_inspection:
         EVIDENCE.save(job.scratch, evidence)
-    recipe.RECIPE.save(job.scratch, recipe.resolve(job.plan, evidence))
+    shaped = shaping.SHAPING.load(job.scratch)
+    recipe.RECIPE.save(job.scratch, recipe.resolve(job.plan, shaped, evidence, has_user_code))

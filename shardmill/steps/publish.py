@@ -10,10 +10,13 @@ from shardmill import storage
 from shardmill.errors import ShardmillError, UsageError, counted, quoted
 from shardmill.kernels.crc import crc_text
 from shardmill.manifest import SPEC
+from shardmill.plan import history
 from shardmill.plan.assumed import for_later_runs, with_assumptions
 from shardmill.plan.checksums import check_unchanged
 from shardmill.plan.model import Plan
+from shardmill.plan.shaping import SHAPING
 from shardmill.publishing import journal, tfds, workspace
+from shardmill.rows import DROPPED
 from shardmill.spec.model import Spec, to_data, uses_new_keys
 from shardmill.spec.render import render
 from shardmill.steps import combine, scan, sharding
@@ -22,6 +25,8 @@ from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard
 
 _REJECTS = "rejects.jsonl"
+_ROW_COUNTS = ("read", "written", "rejected")
+_ALL_ROW_COUNTS = (*_ROW_COUNTS, *DROPPED)
 
 
 def publish(job: Job, shards: Iterable[StagedShard]) -> None:
@@ -37,7 +42,7 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
         for name, data in files.items():
             storage.write(job.staged(name), data)
         new_files += [*files, *manifest["tokenizers"]]
-    if manifest["rows"]["rejected"]:
+    if manifest["rejects"]:
         _stage_rejects(job, tally)
         new_files.append(_REJECTS)
     manifest["files"] = [SPEC, *manifest["tokenizers"], *new_files] if plan.is_append else new_files
@@ -78,7 +83,7 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
     by_split |= {name: [] for name in recipe.splits if name not in by_split}
     for shard in shards:
         by_split.setdefault(shard.split, []).append(shard.entry)
-    splits = {
+    splits: dict[str, Any] = {
         name: {
             "examples": sum(shard["examples"] for shard in own),
             "missing": _summed(run["missing"].get(name, {}) for run in runs),
@@ -87,6 +92,8 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
         for name, own in by_split.items()
     }
     notices = [*plan.notices, *recipe.notices, *findings.notices, *tally.notes.notices()]
+    if plan.inherited and plan.inherited.manifest.get("user_code") and not tally.has_user_code:
+        notices.append(f"{manifests.user_code_warning(plan.inherited.folder)} This run's rows did not.")
     if tally.blank_rows:
         notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
     if len(encoder.parts) == 1 and (empty := tally.missing.total()):
@@ -101,50 +108,66 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
         entry | {"stamp": plan.new_stamps.get(entry["path"], entry["stamp"])}
         for entry in kept(earlier.get("inputs", []))
     ]
-    assert encoder.fitted is not None
+    counted_keys = [key for key in _ALL_ROW_COUNTS if any(key in run["rows"] for run in runs)]
+    rows = {key: sum(run["rows"].get(key, 0) for run in runs) for key in counted_keys}
     is_new = not plan.is_append and (uses_new_keys(with_assumptions(plan, recipe.spec)) or plan.reader.is_new)
+    # Version 1 has one example for each row that is not rejected.
+    is_new |= {rows["written"], rows["read"] - rows["rejected"]} != {
+        sum(split["examples"] for split in splits.values())
+    }
     return {
         "format_version": max(earlier.get("format_version", 1), 2 if is_new else 1),
         "compression": recipe.spec.output.compression,
-        "rows": {key: sum(run["rows"][key] for run in runs) for key in ("read", "written", "rejected")},
+        "rows": rows,
         "splits": splits,
-        "features": {name: parts[0].describe(encoder.fitted) for name, parts in encoder.parts.items()},
+        "features": encoder.describe(),
         "vocabularies": findings.vocabularies,
         "statistics": findings.statistics,
         "rejects": _summed(run["rejects"] for run in runs),
+        **_where_any(cut=_summed(run.get("cut", {}) for run in runs)),
+        **_where_any(user_code=any(run.get("user_code") for run in runs)),
         "notices": notices,
-        **_origin(plan, recipe.spec),
+        **_origin(plan, recipe.spec, SHAPING.load(job.scratch).inputs),
         "runs": runs,
         "inputs": earlier_inputs + inputs,
     }
 
 
-def _origin(plan: Plan, spec: Spec) -> dict[str, Any]:
+def _origin(plan: Plan, spec: Spec, inputs: list[str]) -> dict[str, Any]:
     """What the first run settles. An append's own parsing options hold for that run alone."""
     inherited = plan.inherited.manifest if plan.inherited else {}
     if plan.is_append:
-        return {key: inherited[key] for key in ("spec", "input_format", "fit_from", "tokenizers")}
+        return {
+            key: inherited[key]
+            for key in ("spec", "input_format", "fit_from", "tokenizers", "columns")
+            if key in inherited
+        }
     return {
         "spec": to_data(for_later_runs(plan, spec)),
         "input_format": plan.format,
+        **_where_any(columns=spec.operators and inputs),
         "fit_from": plan.request.fit_from,
         "tokenizers": {path: inherited.get("tokenizers", {}).get(name, name) for name, path in plan.tokenizers.items()},
     }
 
 
 def _run(plan: Plan, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
-    rows = {
-        "read": tally.read,
-        "written": sum(shard.entry["examples"] for shard in shards),
-        "rejected": tally.rejects.total(),
-    }
-    if rows["read"] != rows["written"] + rows["rejected"]:
-        raise ShardmillError(f"The rows don't add up ({rows}), so nothing is published.")
+    rows, examples = tally.rows, sum(shard.entry["examples"] for shard in shards)
+    is_whole = examples >= rows["written"] if tally.has_user_code else examples == rows["written"]
+    if not is_whole or 2 * rows["read"] != rows.total():
+        raise ShardmillError(f"The rows don't add up ({dict(rows)}, {examples} examples), so nothing is published.")
     missing: dict[str, dict[str, int]] = {}
     for (split, feature), count in sorted(tally.missing.items()):
         missing.setdefault(split, {})[feature] = count
-    rejects, patterns = _summed([tally.rejects]), list(plan.request.replace)
-    return {"run": plan.run, "rows": rows, "rejects": rejects, "missing": missing, "replace": patterns}
+    counts = {
+        key: rows[key] for key in (_ALL_ROW_COUNTS if tally.has_user_code or plan.spec.operators else _ROW_COUNTS)
+    }
+    run = {"run": plan.run, "rows": counts, "rejects": _summed([tally.rejects]), "missing": missing}
+    return run | history.replace_marks(plan) | _where_any(cut=_summed([tally.cut]), user_code=tally.has_user_code)
+
+
+def _where_any(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
 
 
 def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
@@ -158,7 +181,7 @@ def _stage_rejects(job: Job, tally: Tally) -> None:
     plan, path = job.plan, job.staged(_REJECTS)
     earlier = plan.earlier.manifest if plan.is_append else None
     with storage.store(path).open_write(path) as file:
-        if earlier and earlier["rows"]["rejected"] and storage.stat(storage.join(job.output, _REJECTS)):
+        if earlier and earlier["rejects"] and storage.stat(storage.join(job.output, _REJECTS)):
             dropped = {entry["path"] for entry in earlier["inputs"] if entry["run"] in plan.dropped_runs}
             with storage.store(job.output).open_read(storage.join(job.output, _REJECTS)) as lines:
                 file.writelines(line for line in lines if not dropped or json.loads(line)["file"] not in dropped)

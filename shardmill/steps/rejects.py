@@ -9,20 +9,25 @@ from shardmill.errors import DataError, counted
 from shardmill.notes import Notes
 from shardmill.plan.checksums import check_unchanged
 from shardmill.rows import Reject
+from shardmill.scratch.files import put
 from shardmill.steps.job import Job
 
 
 @dataclass
 class Tally:
-    read: int = 0
+    rows: Counter[str] = field(default_factory=Counter)  # read, written, rejected, and each of `DROPPED`
     blank_rows: int = 0
     rejects: Counter[str] = field(default_factory=Counter)  # by kind
     reject_files: list[tuple[int, str, Reject]] = field(default_factory=list)  # position, path and first line
     missing: Counter[tuple[str, str]] = field(default_factory=Counter)  # by split and feature
+    cut: Counter[str] = field(default_factory=Counter)  # values past `max_length`, by feature
     notes: Notes = field(default_factory=Notes)
+    has_user_code: bool = False
 
     def add(self, other: "Tally") -> None:
-        self.read += other.read
+        self.rows.update(other.rows)
+        self.cut.update(other.cut)
+        self.has_user_code |= other.has_user_code
         self.blank_rows += other.blank_rows
         self.rejects.update(other.rejects)
         self.reject_files += other.reject_files
@@ -30,7 +35,14 @@ class Tally:
         self.notes.add(other.notes)
 
 
-def as_lines(rejects: Sequence[Reject]) -> bytes:
+def keep(job: Job, tally: Tally, position: int, bad: Sequence[Reject]) -> None:
+    """Count a batch's bad rows, and write them down for `rejects.jsonl`."""
+    if bad:
+        tally.rejects.update(reject.kind for reject in bad)
+        tally.reject_files.append((position, put(job.scratch, _as_lines(bad)), bad[0]))
+
+
+def _as_lines(rejects: Sequence[Reject]) -> bytes:
     keys = ("file", "line", "column", "reason")
     lines = (json.dumps(dict(zip(keys, reject, strict=False)), ensure_ascii=False) + "\n" for reject in rejects)
     return "".join(lines).encode(errors="backslashreplace")
@@ -45,14 +57,14 @@ def check_batch(job: Job, rejects: Sequence[Reject]) -> None:
 
 
 def check_total(job: Job, tally: Tally) -> None:
-    limit, rejected = job.plan.spec.max_rejects, tally.rejects.total()
-    is_over = rejected > limit if isinstance(limit, int) else 100 * rejected > float(limit[:-1]) * tally.read + 1e-9
-    if is_over or (rejected and rejected == tally.read):
+    limit, rejected, read = job.plan.spec.max_rejects, tally.rejects.total(), tally.rows["read"]
+    is_over = rejected > limit if isinstance(limit, int) else 100 * rejected > float(limit[:-1]) * read + 1e-9
+    if is_over or (rejected and tally.rows["rejected"] == read):
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in tally.rejects.most_common(5))
         first = min(tally.reject_files)[2]
         if not is_over:
             raise DataError(f"{first}\nEvery one of the {counted(rejected, 'row')} is bad ({kinds}).")
-        raise _too_many(first, limit, f"{rejected:,} of {tally.read:,} ({kinds})")
+        raise _too_many(first, limit, f"{rejected:,} of {read:,} ({kinds})")
 
 
 def _too_many(first: Reject, limit: int | str, found: str) -> DataError:

@@ -29,7 +29,7 @@ class ShardContents(NamedTuple):
 
 def assign(job: Job, found: Iterable[Block], tally: rejects.Tally) -> Iterator[ShardContents]:
     plan = job.plan
-    if not tally.read and not plan.is_append:
+    if not tally.rows["read"] and not plan.is_append:
         raise no_rows(plan)
     rejects.check_total(job, tally)
     TALLY.save(job.scratch, tally)

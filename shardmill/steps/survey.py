@@ -10,7 +10,6 @@ from shardmill.features.cells import Faults
 from shardmill.features.encoder import Encoder
 from shardmill.fitting.statistics import Summary
 from shardmill.kernels.table import TokenTable
-from shardmill.operators.split import divide
 from shardmill.plan.model import Plan
 from shardmill.rows import Rows
 from shardmill.scratch.route import Route, Sent
@@ -80,7 +79,7 @@ class Survey:
         # With no rejects allowed, a bad row fails the run when it is encoded, so there is no need to find it here.
         for rows in self._encoder.bounded(batch) if spec.max_rejects else [batch]:
             faults = Faults(rows)
-            masks = divide(faults, spec.split, self._recipe.divided)
+            masks = rows.by_split()
             for name in spec.features if spec.max_rejects else ():
                 self._encoder.check(name, faults, self._recipe.lacking.get(rows.split, ()))
             for fit_on, features in self._work.items():

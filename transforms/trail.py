@@ -1,0 +1,33 @@
+"""Finds out from the graph what has happened to a collection since `ReadRows`."""
+
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+
+_MARK = "shardmill_trail"
+
+
+class Trail(NamedTuple):
+    reads: tuple[beam.PCollection, ...]  # the outputs of `ReadRows` that it comes from
+    has_user_code: bool = False
+    is_checked: bool = True  # since the last user code
+
+
+def marked(items: beam.PCollection, trail: Trail) -> beam.PCollection:
+    """For the outputs of Shardmill's own transforms. Any other transform is the user's."""
+    setattr(items, _MARK, trail)
+    return items
+
+
+def trail_of(items: Any) -> Trail:
+    if (trail := getattr(items, _MARK, None)) is not None:
+        return trail
+    if not isinstance(items, beam.PCollection):
+        return Trail(())
+    step = items.producer
+    while step and not isinstance(step.transform, beam.Reshuffle):
+        step = step.parent
+    if step:  # it changes no batch
+        return trail_of(step.inputs[0])
+    reads = {id(read): read for given in items.producer.inputs for read in trail_of(given).reads}
+    return Trail(tuple(reads.values()), has_user_code=True, is_checked=False)
