@@ -85,4 +85,5 @@ def prepared(job: Job, rows: beam.PCollection) -> beam.PCollection:
 
 
 def is_needed(job: Job, rows: beam.PCollection) -> bool:
-    return recipe.needs_rows(job.plan) or (trail_of(rows).has_user_code and recipe.takes_new_columns(job.plan))
+    may_gain_columns = trail_of(rows).has_user_code and recipe.takes_new_columns(job.plan)
+    return recipe.needs_rows(job.plan) or bool(job.plan.expected) or may_gain_columns

@@ -8,6 +8,7 @@ from shardmill.features import type_of
 from shardmill.features.encoder import check_defaults
 from shardmill.features.numbers import given_style
 from shardmill.fitting.evidence import Evidence, Question
+from shardmill.names import Names
 from shardmill.operators.split import after_fractions, check_divisible
 from shardmill.operators.stream import Stream
 from shardmill.plan import shaping
@@ -70,17 +71,22 @@ def expect_columns(plan: Plan) -> None:
     while True:
         try:
             questions(plan)
-            return
+            break
         except UnknownColumn as error:
             if error.column in plan.expected:
                 raise
             plan.expected.append(error.column)
+    if plan.inherited and plan.reader.lists_columns:
+        columns = Names(shaping.stream_of(plan, shaping.outline(plan)).columns)
+        plan.expected += [
+            name for each in plan.spec.features.values() for name in each.columns if not columns.find(name)
+        ]
 
 
 def takes_new_columns(plan: Plan) -> bool:
-    """Whether a column that a user's transform adds could become a feature."""
+    """Whether a column that a user's transform adds could become a feature without being named."""
     is_open = plan.spec.keeps_other_columns or any("*" in name for name in plan.named_columns)
-    return bool(plan.expected) or (is_open and plan.inherited is None)
+    return is_open and plan.inherited is None
 
 
 def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_code: bool = False) -> Recipe:

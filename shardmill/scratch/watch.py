@@ -59,8 +59,8 @@ class Watch:
                 self._changed.notify_all()
 
     def check(self) -> None:
-        if self.failure is not None:
-            raise Stopped("The run was stopped.")
+        if self.failure is not None:  # Beam reports the first error that it sees, so that should be the cause
+            raise self.failure if isinstance(self.failure, Exception) else Stopped("The run was stopped.")
 
     def stop(self, cause: BaseException) -> None:
         with self._changed:

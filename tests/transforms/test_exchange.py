@@ -1,0 +1,42 @@
+"""The engine's route, on the embedded runner. `make test-engine` takes it on Flink."""
+
+import numpy as np
+import pytest
+
+from beam_jobs.convert import convert
+from beam_jobs.transforms import exchange
+from shardmill.scratch import blobs, route, shares, spill
+from shardmill.steps import survey
+from tests.scenarios import contents_of
+from tests.support import write
+
+
+@pytest.mark.parametrize("bits", [10, 2], ids=["one division", "two divisions"])
+def test_an_engines_shuffle_writes_the_same_bytes_and_spills_nothing(tmp_path, monkeypatch, bits):
+    rng = np.random.default_rng(0)
+    lines = (f"{n},{' '.join(f'w{each}' for each in rng.zipf(1.2, 6))},c{n % 50}\n" for n in range(8000))
+    source = write(tmp_path / "a.csv", "n,t,c\n" + "".join(lines))
+    options = {
+        "text": "t",
+        "category": "c",
+        "shuffle": 1,
+        "split": "train=0.9,test=0.1",
+        "chunk_bytes": 40_000,
+        "shards": 2,
+    }
+    monkeypatch.setattr(shares, "BITS", bits)
+    monkeypatch.setattr(shares, "SHARE_BYTES", 30_000)
+    monkeypatch.setattr(survey, "MOST_TOKENS", 700)
+    convert(source, tmp_path / "files", **options)
+
+    prefixes, share_of = set(), blobs.share_of
+    monkeypatch.setattr(blobs, "share_of", lambda group: prefixes.add(len(share_of(group).prefix)) or share_of(group))
+    monkeypatch.setattr(blobs, "_BLOB_BYTES", 5000)
+    monkeypatch.setattr(exchange, "_HOLD_SHUFFLES_IN_MEMORY", ())
+    monkeypatch.setattr(exchange, "_UNMERGED_BYTES", 1000)
+    for module in (spill, route):
+        monkeypatch.delattr(module, "put")
+    convert(source, tmp_path / "engine", **options)
+
+    assert contents_of(tmp_path / "engine") == contents_of(tmp_path / "files")
+    assert max(prefixes) == (bits == 2)
