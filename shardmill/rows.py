@@ -1,6 +1,6 @@
 """A batch of raw rows, as the formats give it and the features take it."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ BATCH_ROWS = 1 << 17
 BATCH_CELLS = 3 << 20
 DROPPED = ("filtered", "duplicates", "unused")
 _ROW_BITS, _BATCH_BITS = 17, 26
+_ARRAYS_BY_ROW = ("columns", "marks", "nested")
 
 
 class Reject(NamedTuple):
@@ -39,6 +40,16 @@ class Origin(NamedTuple):
     file_index: np.ndarray | None
 
 
+class ListSize(NamedTuple):
+    """Of all the JSON lists that have one dotted name."""
+
+    items: int
+    depth: int  # 2 if one of them has a list as an item
+
+    def plus(self, other: "ListSize") -> "ListSize":
+        return ListSize(self.items + other.items, max(self.depth, other.depth))
+
+
 @dataclass(frozen=True)
 class Rows:
     columns: dict[str, pa.Array]  # text formats give text, and an empty cell is ""
@@ -57,6 +68,10 @@ class Rows:
     split_names: Sequence[str] = ()  # once the rows are divided among splits
     split_index: np.ndarray | None = None  # each row's place in `split_names`
     dropped: Mapping[str, int] = field(default_factory=dict)  # how many rows operators left out, by `DROPPED` key
+    # A column of JSON holds the values that a row has under its name, in one flat list. These tell the rest.
+    marks: dict[str, pa.Array] = field(default_factory=dict)  # where a column's values differ in kind: lists of flags
+    nested: dict[str, pa.Array] = field(default_factory=dict)  # the `text` and `items` of lists of objects or lists
+    list_sizes: dict[str, ListSize] = field(default_factory=dict)  # in the batch as it was read
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -76,7 +91,7 @@ class Rows:
     def take(self, indices: Any) -> "Rows":
         """The rows at these places, which may repeat."""
         indices = np.asarray(indices, np.int64)
-        return self._part({name: cells.take(indices) for name, cells in self.columns.items()}, indices)
+        return self._part(lambda cells: cells.take(indices), indices)
 
     def filter(self, keep: Any) -> "Rows":
         """The rows for which a boolean array is true."""
@@ -86,19 +101,22 @@ class Rows:
         if keep.all():
             return self
         mask = pa.array(keep)
-        return self._part({name: cells.filter(mask) for name, cells in self.columns.items()}, keep)
+        return self._part(lambda cells: cells.filter(mask), keep)
 
     def slice(self, start: int, stop: int) -> "Rows":
         """A run of rows. What was rejected or skipped goes with the first."""
-        part = self._part({name: cells[start:stop] for name, cells in self.columns.items()}, slice(start, stop))
+        part = self._part(lambda cells: cells[start:stop], slice(start, stop))
         if not start:
             return part
         return replace(part, position=self.position + start, rejects=(), blank_rows=0, notes=(), dropped={})
 
-    def _part(self, columns: dict[str, pa.Array], chosen: Any) -> "Rows":
+    def _part(self, choose: Callable[[pa.Array], pa.Array], chosen: Any) -> "Rows":
         file_index = None if self.file_index is None else self.file_index[chosen]
         split_index = None if self.split_index is None else self.split_index[chosen]
-        return replace(self, columns=columns, lines=self.lines[chosen], file_index=file_index, split_index=split_index)
+        arrays: dict[str, Any] = {
+            kind: {name: choose(cells) for name, cells in getattr(self, kind).items()} for kind in _ARRAYS_BY_ROW
+        }
+        return replace(self, **arrays, lines=self.lines[chosen], file_index=file_index, split_index=split_index)
 
 
 def batch_bytes(columns: int) -> int:
@@ -112,6 +130,22 @@ def is_text(kind: pa.DataType) -> bool:
 
 def is_list(kind: pa.DataType) -> bool:
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def list_depth(kind: pa.DataType) -> int:
+    return 1 + list_depth(kind.value_type) if is_list(kind) else 0
+
+
+def paths_to(column: str) -> list[str]:
+    """`a`, `a.b` and `a.b.c`, for the last of these."""
+    return [column[:place] for place, mark in enumerate(column) if mark == "."] + [column]
+
+
+def added_sizes(parts: Iterable[Mapping[str, ListSize]]) -> dict[str, ListSize]:
+    total: dict[str, ListSize] = {}
+    for sizes in parts:
+        total |= {name: size.plus(total.get(name, ListSize(0, 1))) for name, size in sizes.items()}
+    return total
 
 
 def numbered(batches: Iterable[Rows], chunk: int) -> Iterator[Rows]:
@@ -144,7 +178,8 @@ def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:
 
 def _differ(first: Rows, other: Rows) -> bool:
     def form(rows: Rows) -> tuple[Any, ...]:
-        return rows.split, rows.typed_text, rows.from_path, {name: cells.type for name, cells in rows.columns.items()}
+        types = {name: cells.type for name, cells in rows.columns.items()}
+        return rows.split, rows.typed_text, rows.from_path, types, rows.marks.keys(), rows.nested.keys()
 
     return form(first) != form(other)
 
@@ -157,9 +192,17 @@ def _joined(batches: list[Rows]) -> Rows:
     for rows in batches:
         file_index.append(len(files) + (np.zeros(len(rows), np.int64) if rows.file_index is None else rows.file_index))
         files += rows.files
+    arrays: dict[str, Any] = {
+        kind: {
+            name: pa.concat_arrays([getattr(rows, kind)[name] for rows in batches])
+            for name in getattr(batches[0], kind)
+        }
+        for kind in _ARRAYS_BY_ROW
+    }
     return replace(
         batches[0],
-        columns={name: pa.concat_arrays([rows[name] for rows in batches]) for name in batches[0].columns},
+        **arrays,
+        list_sizes=added_sizes(rows.list_sizes for rows in batches),
         lines=np.concatenate([rows.lines for rows in batches]),
         files=files,
         file_index=np.concatenate(file_index),

@@ -20,6 +20,10 @@ TYPES: dict[str, type[FeatureType]] = {
     "image": Image,
     "file": File,
 }
+_EITHER = (
+    *(("scale", "buckets"), ("vocabulary", "hash_buckets"), ("separator", "shape")),
+    *(("separator", "brackets"), ("separator", "lengths"), ("shape", "lengths")),
+)
 
 
 def type_of(feature: Feature) -> type[FeatureType]:
@@ -39,11 +43,13 @@ def check_feature(name: str, feature: Feature) -> None:
             raise UsageError(f"{where}.{key}: needs `type: {types}`.")
     if feature.is_stack and not type_of(feature).stacks:
         raise UsageError(f"{where}.from: only int and float features stack columns.")
-    for first, second in (("scale", "buckets"), ("vocabulary", "hash_buckets"), ("separator", "shape")):
+    for first, second in _EITHER:
         if getattr(feature, first) is not None and getattr(feature, second) is not None:
             raise UsageError(f"{where}: give either `{first}` or `{second}`.")
     if feature.is_stack and (feature.has_several or feature.shape):
         raise UsageError(f"{where}: a stack takes one value from each column, so its cells can't hold several.")
+    if (feature.lengths or feature.brackets) and not (feature.is_list or feature.shape):
+        raise UsageError(f"{where}.{'brackets' if feature.brackets else 'lengths'}: needs `list: true`.")
     if feature.decimal and feature.decimal == feature.thousands:
         raise UsageError(f"{where}.thousands: can't be the same as `decimal`.")
     if feature.pretrained and (feature.vocabulary or feature.hash_buckets):

@@ -1,5 +1,6 @@
 """What every feature type provides."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from shardmill.features.fitted import Fitted
 
 COMMON_KEYS = frozenset({"type", "from", "required", "default"})
-LIST_KEYS = COMMON_KEYS | {"separator", "list"}
+LIST_KEYS = COMMON_KEYS | {"separator", "list", "lengths", "brackets", "keep_places"}
 
 
 class FeatureType:
@@ -60,5 +61,7 @@ class FeatureType:
     def describe(self, fitted: "Fitted") -> dict[str, Any]:
         """The feature's entry in the manifest."""
         feature = self.feature
-        shape = [None] if feature.has_several else [len(feature.columns)] if feature.is_stack else feature.shape or []
+        shape: Sequence[int | None] = [len(feature.columns)] if feature.is_stack else feature.shape or []
+        if feature.has_several and not feature.has_frames:
+            shape = [None]
         return {"type": feature.type, "dtype": self.dtype, "shape": list(shape)}

@@ -1,6 +1,5 @@
 """One column as a feature sees it, and the record of which rows are bad."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -57,22 +56,31 @@ class Cells:
         self.column, self.faults = column, faults
         self.offsets: np.ndarray | None = None
         self.present: np.ndarray | None = None
-        self.width = math.prod(feature.shape or ())
+        self.width = feature.width
+        self.inner_lengths: list[tuple[np.ndarray, np.ndarray]] = []
+        self.fills_gaps = feature.default is not None and feature.keeps_places
         self._missing = missing
         self.values = self._plain(array)
         if is_list(self.values.type):
-            self._flatten()
+            self._flatten(feature.lengths or 0)
         elif feature.separator is not None:
             self._split(feature.separator)
         elif feature.is_list or feature.shape:
             self.present = self._filled()
             self.values, self.offsets = self.values.filter(self.present), offsets_of(self.present)
-        if self.offsets is not None and not feature.has_several:
+        if feature.has_frames:
+            self._check_frames()
+        elif self.offsets is not None and not feature.has_several:
             self._fix_width()
 
     @property
     def is_text(self) -> bool:
         return is_text(self.values.type)
+
+    @property
+    def is_one_each(self) -> bool:
+        """Whether each row has one value, and not a list."""
+        return self.offsets is None and self.width == 1
 
     def text(self) -> pa.Array:
         """The values as text, whatever their type."""
@@ -88,14 +96,19 @@ class Cells:
 
     def with_data(self, data: Any, missing: np.ndarray | None = None) -> Values:
         """`missing` marks values; it leaves a row without the feature only where that is the row's one value."""
-        present = self.present
-        if missing is not None and self.offsets is None and self.width == 1:
+        present, gaps = self.present, None
+        if missing is not None and self.is_one_each:
             present = ~missing if present is None else present & ~missing
-        return Values(data, self.offsets, None if present is None or present.all() else present, self.width)
+        elif self.fills_gaps and isinstance(data, np.ndarray):
+            gaps = missing
+        present = None if present is None or present.all() else present
+        return Values(data, self.offsets, present, self.width, gaps, tuple(self.inner_lengths))
 
     def refuse(self, bad: np.ndarray, problem: str, advice: str = "") -> None:
         """Reject the rows of the marked values. `problem` goes after the value: "is not an integer"."""
         places = np.flatnonzero(bad)
+        if self.fills_gaps and not self.is_one_each and len(places):
+            places = places[self._filled()[places]]
         rows = places // self.width if self.offsets is None else np.searchsorted(self.offsets, places, "right") - 1
         if self.present is not None:
             places, rows = places[self.present[rows]], rows[self.present[rows]]
@@ -124,13 +137,28 @@ class Cells:
         lengths[self.present] = np.diff(items.offsets)
         self.values, self.offsets = items.flatten(), offsets_of(lengths)
 
-    def _flatten(self) -> None:
+    def _flatten(self, levels: int) -> None:
         self.present = np.asarray(self.values.is_valid())
         self.offsets = np.arange(len(self.values) + 1)
+        found = []
         while is_list(self.values.type):
-            self.offsets = offsets_of(pc.list_value_length(self.values).fill_null(0).to_numpy())[self.offsets]
+            lengths = lengths_of(self.values)
+            found.append((lengths, self.offsets))
+            self.offsets = offsets_of(lengths)[self.offsets]
             self.values = self.values.flatten()
-        self.values = self._plain(self.values)
+        self.values, self.inner_lengths = self._plain(self.values), found[1 : 1 + levels]
+
+    def _check_frames(self) -> None:
+        assert self.offsets is not None
+        lengths = np.diff(self.offsets)
+        rows = np.flatnonzero(lengths % self.width)
+        self.faults.add(
+            rows,
+            self.column,
+            "wrong number of values",
+            "Set `list: true`, in place of `shape`, for a feature with any number of values",
+            lambda place: f"the cell has {counted(lengths[rows[place]], 'value')}, and a frame takes {self.width}",
+        )
 
     def _fix_width(self) -> None:
         assert self.offsets is not None and self.present is not None
@@ -146,9 +174,11 @@ class Cells:
             advice,
             lambda place: f"the cell has {counted(lengths[rows[place]], 'value')}, {expected}",
         )
+        if self.width > 1 and not fits.all():
+            self.present = fits  # the offsets stay, so that the rows that lack the feature take no room
+            return
         if not fits.all():
-            places = (self.offsets[:-1, None] + np.arange(self.width)).ravel()
-            self.values = self.values.take(pa.array(places, mask=np.repeat(~fits, self.width)))
+            self.values = self.values.take(pa.array(self.offsets[:-1], mask=~fits))
         self.offsets, self.present = None, fits
 
 
@@ -157,6 +187,11 @@ _IS_BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_fixed_si
 
 def is_binary(kind: pa.DataType) -> bool:
     return any(test(kind) for test in _IS_BINARY)
+
+
+def lengths_of(lists: pa.Array) -> np.ndarray:
+    """A null list has no items."""
+    return pc.list_value_length(lists).fill_null(0).to_numpy().astype(np.int64, copy=False)
 
 
 def decoded(array: pa.Array) -> pa.Array:

@@ -1,24 +1,31 @@
 """Rows to feature values. The pipeline and `Dataset.encode` both go through here."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardmill.errors import UsageError
 from shardmill.features import type_of
 from shardmill.features.base import FeatureType
-from shardmill.features.cells import Cells, Faults
+from shardmill.features.cells import Cells, Faults, lengths_of
+from shardmill.features.lists import arranged
 from shardmill.kernels.encode import Values
 from shardmill.kernels.strings import Strings, offsets_of, runs_of
-from shardmill.rows import BATCH_BYTES, Rows, is_text
+from shardmill.rows import BATCH_BYTES, Rows, is_list, is_text, paths_to
+from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec
 
 if TYPE_CHECKING:
     from shardmill.features.fitted import Fitted
+
+_FILLER_BYTES = 8
+_NO_STRINGS = Strings.of([])
 
 
 class Encoder:
@@ -35,21 +42,50 @@ class Encoder:
     def describe(self) -> dict[str, dict[str, Any]]:
         """The manifest's entry for each feature that `encode` gives."""
         assert self.fitted is not None
-        return {name: parts[0].describe(self.fitted) for name, parts in self.parts.items()}
+        described = {}
+        for name, parts in self.parts.items():
+            described[name] = parts[0].describe(self.fitted)
+            for own in lengths_names(name, parts[0].feature):
+                described[own] = {"type": "int", "dtype": "int64", "shape": [None], "lengths_of": name}
+        return described
 
     def bounded(self, rows: Rows) -> Iterator[Rows]:
-        """The batch in slices that each open no more than a few batches' worth of files."""
-        opening = [part for parts in self.parts.values() for part in parts if part.opens_files]
-        if not opening or not len(rows):
+        """The batch in slices that each add no more than a few batches' worth of files and filled-in values."""
+        added = self._filler_bytes(rows)
+        for part in self._opening if len(rows) else ():
+            added = added + np.maximum(part.outside_bytes(self._cells(part, Faults(rows))), 0)
+        if not np.any(added):
             yield rows
             return
-        total = np.cumsum(sum(np.maximum(part.outside_bytes(self._cells(part, Faults(rows))), 0) for part in opening))
+        total = np.cumsum(np.broadcast_to(added, len(rows)))
         cuts = [0, *(np.flatnonzero(np.diff(total // (2 * BATCH_BYTES))) + 1).tolist(), len(rows)]
         yield from map(rows.slice, cuts, cuts[1:])
+
+    def _filler_bytes(self, rows: Rows) -> Any:
+        """For each row or for all, about how much is made up for values that it lacks."""
+        added: Any = 0
+        under: Counter[str] = Counter()
+        for feature in self._filling:
+            lacked = sum(column not in rows.columns for column in feature.columns)
+            size = _FILLER_BYTES + len(feature.default or "")
+            if feature.is_stack or (feature.default is not None and lacked):
+                added = added + lacked * feature.width * size
+            elif feature.default is not None and feature.width > 1:
+                cells = rows[feature.columns[0]]
+                added = added + (lengths_of(cells) == 0 if is_list(cells.type) else 1) * feature.width * size
+            if rows.nested and feature.keeps_places:
+                under.update(path for path in paths_to(feature.columns[0]) if path in rows.nested)
+        for path, count in under.items():
+            added = added + rows.nested[path].field("items").to_numpy().astype(np.int64) * count * _FILLER_BYTES
+        return added
 
     def read(self, name: str, faults: Faults, lacking: Container[str] = ()) -> list[Values]:
         """A feature's values, column by column. `required` doesn't apply to the `lacking` columns."""
         feature = self.spec.features[name]
+        if self._is_absent(feature, faults.rows):
+            part, (offsets, present) = self.parts[name][0], _nothing(len(faults.rows))
+            data = _NO_STRINGS if part.takes_any_text or part.dtype == "bytes" else np.empty(0, part.dtype)
+            return [Values(data, offsets, present)]
         columns = [part.read(self._cells(part, faults)) for part in self.parts[name]]
         if feature.default is not None and not feature.required:
             return columns
@@ -70,20 +106,47 @@ class Encoder:
         """Find the feature's bad rows, without the work of reading what can't be bad."""
         feature, columns = self.spec.features[name], faults.rows.columns
         is_plain_text = all(column in columns and is_text(columns[column].type) for column in feature.columns)
-        if feature.required or feature.shape or not (self.parts[name][0].takes_any_text and is_plain_text):
+        has_rules = feature.required or feature.shape or feature.keeps_places
+        if has_rules or not (self.parts[name][0].takes_any_text and is_plain_text):
             self.read(name, faults, lacking)
 
     def encode(self, faults: Faults, lacking: Container[str] = ()) -> dict[str, Values]:
         """Every feature of `faults.rows`, as it is written. The values of bad rows are meaningless."""
         assert self.fitted is not None
-        features = {}
+        features: dict[str, Values] = {}
         for name, parts in self.parts.items():
-            columns = [
-                _filled(part.finish(values, self.fitted), self.defaults.get(part))
-                for part, values in zip(parts, self.read(name, faults, lacking), strict=True)
-            ]
-            features[name] = _stacked(columns, parts[0].has_nan) if parts[0].feature.is_stack else columns[0]
+            feature, columns = parts[0].feature, self.read(name, faults, lacking)
+            if self._is_absent(feature, faults.rows):
+                features |= dict.fromkeys([name, *lengths_names(name, feature)], columns[0])
+                continue
+            finished = [self._finished(part, values) for part, values in zip(parts, columns, strict=True)]
+            features[name] = _stacked(finished, parts[0].has_nan) if feature.is_stack else finished[0]
+            if feature.lengths:
+                features.update(zip(lengths_names(name, feature), _lengths(columns[0], finished[0]), strict=False))
         return features
+
+    def _finished(self, part: FeatureType, values: Values) -> Values:
+        assert self.fitted is not None
+        finished, default = part.finish(values, self.fitted), self.defaults.get(part)
+        if default is not None and part.feature.keeps_places and (values.offsets is not None or values.width > 1):
+            gaps = values.data.lengths == 0 if isinstance(values.data, Strings) else values.gaps
+            finished = _with_gaps_filled(finished, gaps, default)
+        return _filled(finished, default)
+
+    def _is_absent(self, feature: Feature, rows: Rows) -> bool:
+        """Whether no row has the feature, which then costs nothing for each row. Sparse JSON lacks most columns."""
+        if feature.columns[0] in rows.columns or feature.is_stack or feature.required or feature.default is not None:
+            return False
+        return not rows.nested or rows.nested.keys().isdisjoint(paths_to(feature.columns[0]))
+
+    @cached_property
+    def _opening(self) -> list[FeatureType]:
+        return [part for parts in self.parts.values() for part in parts if part.opens_files]
+
+    @cached_property
+    def _filling(self) -> list[Feature]:
+        features = self.spec.features.values()
+        return [each for each in features if each.is_stack or each.default is not None or each.keeps_places]
 
     @cached_property
     def defaults(self) -> dict[FeatureType, Values]:
@@ -91,7 +154,7 @@ class Encoder:
         for part in (part for parts in self.parts.values() for part in parts):
             if (raw := part.raw_default(self.fitted)) is None:
                 continue
-            cells = pa.array([[raw] * np.prod(part.feature.shape)] if part.feature.shape else [raw])
+            cells = pa.array([[raw] * part.feature.width] if part.feature.shape else [raw])
             faults = Faults(Rows({}, np.ones(1, np.int64)))
             values = part.read(Cells("default", cells, part.feature, (), faults))
             for reject in faults.rejects():
@@ -100,8 +163,8 @@ class Encoder:
         return defaults
 
     def _cells(self, part: FeatureType, faults: Faults) -> Cells:
-        column, rows = part.feature.columns[part.position], faults.rows
-        array = rows.columns[column] if column in rows.columns else pa.nulls(len(rows))
+        column = part.feature.columns[part.position]
+        array = arranged(column, part.feature, self.spec.input, faults)
         return Cells(column, array, part.feature, self.spec.input.missing, faults)
 
 
@@ -109,6 +172,41 @@ def check_defaults(spec: Spec) -> None:
     """Raise if a default is not a value of its feature."""
     features = {name: each for name, each in spec.features.items() if each.type and each.default is not None}
     _ = Encoder(replace(spec, features=features)).defaults
+
+
+def lengths_names(name: str, feature: Feature) -> list[str]:
+    """Of the features that hold the lengths of a feature's inner lists, outermost first."""
+    return [f"{name}_lengths" + f"_{level}" * (level > 1) for level in range(1, 1 + (feature.lengths or 0))]
+
+
+def _lengths(read: Values, written: Values) -> Iterator[Values]:
+    """They add up to what is written: a default is one list of one value, and `max_length` shortens the last lists."""
+    assert written.offsets is not None
+    for level, (lengths, offsets) in enumerate(read.inner_lengths, 1):
+        if level == len(read.inner_lengths):
+            ends, counts = offsets_of(lengths), np.diff(offsets)
+            limits = np.repeat(ends[offsets[:-1]] + np.diff(written.offsets), counts)
+            lengths = np.clip(limits - ends[:-1], 0, lengths)
+        default = Values(np.ones(1, np.int64)) if written.present is None else None
+        yield _filled(Values(lengths, offsets, read.present), default)
+
+
+@lru_cache(maxsize=4)
+def _nothing(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The offsets and presence of a feature that no row has."""
+    offsets, present = np.zeros(rows + 1, np.int64), np.zeros(rows, np.bool_)
+    offsets.flags.writeable = present.flags.writeable = False
+    return offsets, present
+
+
+def _with_gaps_filled(values: Values, gaps: np.ndarray | None, default: Values) -> Values:
+    if gaps is None or not gaps.any():
+        return values
+    if isinstance(values.data, Strings):
+        return replace(
+            values, data=Strings.from_arrow(pc.if_else(gaps, default.data.to_arrow()[0], values.data.to_arrow()))
+        )
+    return replace(values, data=np.where(gaps, default.data[0], values.data))
 
 
 def _any_present(columns: list[Values]) -> np.ndarray | bool:

@@ -66,8 +66,9 @@ class Int(Number):
             cells.refuse(status == NOT_A_NUMBER, "is not an integer", _ADVICE)
             cells.refuse(status == NOT_WHOLE, "is not an integer", "Set `type: float` for this feature")
             cells.refuse(status == OUT_OF_RANGE, "is too large for int64", "Set `type: string` for this feature")
-        if cells.offsets is not None or cells.width > 1:
-            cells.refuse(status == MISSING, "is a missing value among integers", "Set `type: float`, which has NaN")
+        if not cells.is_one_each and not cells.fills_gaps:
+            advice = "Set a `default`, or `type: float`, which has NaN"
+            cells.refuse(status == MISSING, "is a missing value among integers", advice)
         return cells.with_data(numbers, status == MISSING)
 
     def _from_floats(self, floats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

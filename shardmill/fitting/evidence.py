@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from shardmill import limits
 from shardmill.errors import DataError
-from shardmill.features.cells import decoded, is_binary, without
+from shardmill.features.cells import decoded, is_binary, lengths_of, without
 from shardmill.features.times import DAY_FIRST, MONTH_FIRST, is_time
+from shardmill.kernels.jsonl import IS_LONE, IS_NUMERAL
 from shardmill.kernels.numbers import OK, Style, Trait, tally, traits
-from shardmill.kernels.strings import Strings
+from shardmill.kernels.strings import Strings, offsets_of
 from shardmill.kernels.times import parse_times
-from shardmill.rows import Rows, is_list, is_text
+from shardmill.rows import ListSize, Rows, added_sizes, is_list, is_text
 
 POINT_STYLE, COMMA_STYLE = Style(".", ","), Style(",", ".")
 READS_BY_DAY, READS_BY_MONTH, READS_BOTH_WAYS = 1, 2, 3
@@ -52,11 +53,17 @@ class ColumnEvidence:
     stored_as: frozenset[str] = frozenset()  # "text", "number", "timestamp" or "list", where the format has types
     splits: frozenset[str] = frozenset()
     sample: tuple[int, list[str]] = (2**63, [])
+    listed: int = 0  # how many values are items of lists
+    has_gaps: bool = False  # one of those is missing
+    list_sizes: dict[str, ListSize] = field(default_factory=dict)  # of all columns; the first in a batch has them
 
     def add(self, other: "ColumnEvidence") -> None:
         self.first, self.sample = min(self.first, other.first), min(self.sample, other.sample)
         self.stored_as |= other.stored_as
         self.splits |= other.splits
+        self.listed, self.has_gaps = self.listed + other.listed, self.has_gaps or other.has_gaps
+        if other.list_sizes:
+            self.list_sizes = added_sizes([self.list_sizes, other.list_sizes])
         for own, theirs in ((self.numbers, other.numbers), (self.dates, other.dates)):
             for kind, seen in theirs.items():
                 held = own.get(kind)
@@ -79,6 +86,10 @@ class Evidence:
         if len(self.splits) > limits.SPLITS:
             raise DataError(f"The split column names more than the limit of {limits.SPLITS:,} splits.")
 
+    def list_sizes(self) -> dict[str, ListSize]:
+        """Of JSON's lists, by dotted name."""
+        return added_sizes(column.list_sizes for column in self.columns.values())
+
     def of(self, names: Iterable[str]) -> ColumnEvidence:
         total = ColumnEvidence()
         for name in names:
@@ -89,24 +100,46 @@ class Evidence:
 def examine(rows: Rows, name: str, place: int, question: Question | None, missing: tuple[str, ...]) -> ColumnEvidence:
     """With no question, only note that the column is there and whether it holds lists."""
     evidence = ColumnEvidence((rows.position, place), splits=frozenset([rows.split]))
-    cells, row_of = decoded(rows[name]), np.arange(len(rows))
+    evidence.list_sizes = {} if place else rows.list_sizes
+    cells, offsets = decoded(rows[name]), None
     stored_as = {"list"} if is_list(cells.type) else set()
     if question is not None:
+        flags = _flags(rows, name)
         if question.separator and is_text(cells.type):
             cells = pc.split_pattern(cells, question.separator)
+            flags = None if flags is None else np.repeat(flags, lengths_of(cells))
         while is_list(cells.type):
-            row_of = np.repeat(row_of, pc.list_value_length(cells).fill_null(0).to_numpy())
-            cells = decoded(cells.flatten())
+            bounds = offsets_of(lengths_of(cells))
+            cells, offsets = decoded(cells.flatten()), bounds if offsets is None else bounds[offsets]
         cells = without(cells, missing)
         found, kind = _traits(cells, question.style, rows.typed_text.get(name))
+        if flags is not None and (is_numeral := flags & IS_NUMERAL > 0).any():
+            found[is_numeral] = _traits(cells.filter(is_numeral), None, typed_text=False)[0]
+            kind = "text" if (found[~is_numeral] & Trait.EMPTY == 0).any() and kind == "text" else None
+            stored_as.add("number")
+        if "list" in stored_as:
+            listed = found if flags is None else found[flags & IS_LONE == 0]
+            evidence.listed = len(listed)
+            evidence.has_gaps = bool(np.bitwise_or.reduce(listed) & (Trait.EMPTY | Trait.MISSING_WORD))
         stored_as |= {kind} if kind else set()
-        evidence.numbers = _sightings(found, cells, rows, row_of)
+        evidence.numbers = _sightings(found, cells, rows, offsets)
         if question.date_order and is_text(cells.type):
-            evidence.dates = _sightings(_date_orders(Strings.from_arrow(cells)), cells, rows, row_of)
+            evidence.dates = _sightings(_date_orders(Strings.from_arrow(cells)), cells, rows, offsets)
         if question.wants_sample and len(filled := np.flatnonzero(found & Trait.EMPTY == 0)[:_SAMPLE_VALUES]):
             evidence.sample = rows.position, [_shown(cell) for cell in cells.take(filled)]
     evidence.stored_as = frozenset(stored_as)
     return evidence
+
+
+def _flags(rows: Rows, name: str) -> np.ndarray | None:
+    """Of each value of a JSON column whose values differ in kind."""
+    if (marks := rows.marks.get(name)) is None:
+        return None
+    if is_list(rows[name].type):
+        return marks.flatten().to_numpy()
+    flags = np.zeros(len(rows), np.uint8)
+    flags[lengths_of(marks) > 0] = marks.flatten().to_numpy()
+    return flags
 
 
 def _traits(cells: pa.Array, style: Style | None, typed_text: bool | None) -> tuple[np.ndarray, str | None]:
@@ -120,9 +153,9 @@ def _traits(cells: pa.Array, style: Style | None, typed_text: bool | None) -> tu
     if pa.types.is_floating(kind):
         floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
         is_whole = (floats == np.floor(floats)) & (np.abs(floats) < 2.0**63)
-        with np.errstate(over="ignore"):
-            changes = floats.astype(np.float32) != floats
-        found += (Trait.POINTED + np.where(is_whole, changes * Trait.PAST_FLOAT32, Trait.FRACTION)).astype(np.uint32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            changes = (np.abs(floats.astype(np.float32) - floats) >= 0.01) & (np.abs(floats) < 2.0**63)
+        found += (Trait.POINTED + changes * Trait.PAST_FLOAT32 + ~is_whole * Trait.FRACTION).astype(np.uint32)
     elif not (pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
         stored_as = "timestamp" if is_time(kind) else "text"
         found += np.uint32(Trait.TEXT)
@@ -136,10 +169,11 @@ def _date_orders(texts: Strings) -> np.ndarray:
     return np.where((orders == READS_BOTH_WAYS) & (by_day == by_month), 0, orders)
 
 
-def _sightings(kinds: np.ndarray, cells: pa.Array, rows: Rows, row_of: np.ndarray) -> Sightings:
+def _sightings(kinds: np.ndarray, cells: pa.Array, rows: Rows, offsets: np.ndarray | None) -> Sightings:
+    """`offsets` divide the cells among the rows, unless each row has one."""
     sightings = {}
     for kind, place, count in tally(kinds):
-        row = int(row_of[place])
+        row = place if offsets is None else int(np.searchsorted(offsets, place, "right")) - 1
         sightings[kind] = Sighting(
             rows.position + row, rows.file_of(row), int(rows.lines[row]), _shown(cells[place]), count
         )

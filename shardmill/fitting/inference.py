@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import reduce
 
@@ -19,6 +19,7 @@ from shardmill.fitting.evidence import (
     Sightings,
 )
 from shardmill.kernels.numbers import Trait
+from shardmill.rows import ListSize, paths_to
 from shardmill.spec.feature import Feature
 from shardmill.spec.input import Input
 
@@ -36,21 +37,47 @@ def infer(features: dict[str, Feature], options: Input, evidence: Evidence, noti
     commas_are_decimal = any(
         _votes(each.numbers) > (0, 0) and _style(each.numbers) == _COMMA for each in columns.values()
     )
+    settler, list_sizes = _settling_number(columns.values()), evidence.list_sizes()
     settled = {}
     for name, feature in features.items():
         column = columns[name]
-        shift = _style(column.numbers)
+        shift = (
+            settler[0]
+            if settler and _votes(column.numbers) == (0, 0) and _has_marks(column)
+            else _style(column.numbers)
+        )
         if feature.type is None:
-            feature = replace(feature, type=_type(name, column, shift, notices))
+            kind = _type(name, column, shift, notices)
+            if kind == "int" and _needs_nan(feature, column, list_sizes):
+                notices.append(f"{quoted(name)} is taken as float, so that a missing item keeps its place as NaN.")
+                kind = "float"
+            feature = replace(feature, type=kind)
         keys = type_of(feature).keys
         if "list" in column.stored_as and not feature.shape and not feature.has_several and "list" in keys:
             feature = replace(feature, is_list=True)
         if "decimal" in keys and given_style(feature, options) is None:
-            feature = _with_style(name, feature, column.numbers, shift, commas_are_decimal, notices)
+            feature = _with_style(name, feature, column.numbers, shift, commas_are_decimal, settler, notices)
         if "day_first" in keys and feature.format is None and feature.day_first is None:
             feature = _with_date_order(name, feature, column.dates, notices)
         settled[name] = feature
     return settled
+
+
+def _needs_nan(feature: Feature, column: ColumnEvidence, list_sizes: dict[str, ListSize]) -> bool:
+    """Whether its lists of integers have missing items. Integers that float32 would change stay integers."""
+    if feature.default is not None or any(kind & Trait.PAST_FLOAT32 for kind in column.numbers):
+        return False
+    innermost = [list_sizes[path].items for path in paths_to(feature.columns[0]) if path in list_sizes][-1:]
+    return column.has_gaps or ("list" in column.stored_as and column.listed < sum(innermost))
+
+
+def _settling_number(columns: Collection[ColumnEvidence]) -> tuple[int, Sighting] | None:
+    """A number with both marks, such as 1,234.50, and its style, unless any column has the other style."""
+    votes = [_votes(column.numbers) for column in columns]
+    by_point, by_comma = (any(each[side] for each in votes) for side in (0, 1))
+    shift, both = _COMMA if by_comma else _POINT, Trait.GROUPED | Trait.POINTED
+    found = [seen for column in columns for kind, seen in column.numbers.items() if kind >> shift & both == both]
+    return (shift, min(found)) if found and by_point != by_comma else None
 
 
 def is_empty(column: ColumnEvidence) -> bool:
@@ -82,6 +109,10 @@ def _votes(numbers: Sightings) -> tuple[int, int]:
     )
 
 
+def _has_marks(column: ColumnEvidence) -> bool:
+    return any(kind & (Trait.GROUPED | Trait.GROUPED << _COMMA) for kind in column.numbers)
+
+
 def _style(numbers: Sightings) -> int:
     point, comma = _votes(numbers)
     return _COMMA if comma > point else _POINT
@@ -107,11 +138,11 @@ def _type(name: str, column: ColumnEvidence, shift: int, notices: list[str]) -> 
         return "string"
     if not is_pointed or (seen & Trait.PAST_FLOAT32 and not seen & Trait.FRACTION):
         return "int"
-    if rounded := _first(
-        numbers, lambda kind: kind >> shift & (Trait.PAST_FLOAT32 | Trait.POINTED) == Trait.PAST_FLOAT32
-    ):
+    if rounded := _first(numbers, lambda kind: kind >> shift & Trait.PAST_FLOAT32):
         notices.append(
-            f"{quoted(name)} is taken as float, which rounds {rounded.text} in {rounded.file}, line {rounded.line}."
+            f"{quoted(name)} is taken as float, which rounds {rounded.text} in {rounded.file}, line {rounded.line}: "
+            "float32 holds about 7 digits, so values that are close become one. To keep every digit set "
+            "`type: string`, or write whole numbers of a smaller unit."
         )
     return "float"
 
@@ -131,13 +162,22 @@ def _why_not_numbers(name: str, numbers: Sightings, shift: int, readable: int) -
 
 
 def _with_style(
-    name: str, feature: Feature, numbers: Sightings, shift: int, commas_are_decimal: bool, notices: list[str]
+    name: str,
+    feature: Feature,
+    numbers: Sightings,
+    shift: int,
+    commas_are_decimal: bool,
+    settler: tuple[int, Sighting] | None,
+    notices: list[str],
 ) -> Feature:
-    is_grouped = any(kind >> shift & Trait.GROUPED for kind in numbers)
+    is_grouped, reason = any(kind >> shift & Trait.GROUPED for kind in numbers), ""
     if _votes(numbers) == (0, 0):
         # 1,234 always needs settling; 1.234 only beside columns that have a decimal comma.
         doubted = Trait.GROUPED | (Trait.GROUPED << _COMMA if commas_are_decimal else 0)
-        if unsure := _first(numbers, lambda kind: kind & doubted):
+        unsure = _first(numbers, lambda kind: kind & doubted)
+        if unsure and settler:
+            reason = f", as {quoted(settler[1].text)} in another column is"
+        elif unsure:
             mark = "," if "," in unsure.text else "."
             raise DataError(
                 f"{unsure.file}, line {unsure.line}, column {quoted(name)}: {quoted(unsure.text)} may have a "
@@ -148,7 +188,7 @@ def _with_style(
         return feature
     decimal, thousands = (",", ".") if shift == _COMMA else (".", ",")
     grouping = f" and {quoted(thousands)} between thousands" if is_grouped else ""
-    notices.append(f"{quoted(name)} is read with {quoted(decimal)} as the decimal mark{grouping}.")
+    notices.append(f"{quoted(name)} is read with {quoted(decimal)} as the decimal mark{grouping}{reason}.")
     return replace(feature, decimal=decimal, thousands=thousands if is_grouped else None)
 
 

@@ -27,10 +27,15 @@ class Values:
     offsets: np.ndarray | None = None  # of each row's first value; None if every row has `width` values
     present: np.ndarray | None = None  # None if no row lacks the feature
     width: int = 1
+    gaps: np.ndarray | None = None  # among numbers in lists, the missing ones that a default is to fill
+    inner_lengths: tuple[
+        tuple[np.ndarray, np.ndarray], ...
+    ] = ()  # of lists in lists, with row offsets, outermost first
 
 
 def encode_examples(features: Mapping[str, Values], rows: np.ndarray) -> Strings:
     """A TFRecord frame for each of the chosen rows (int64 indices)."""
+    features = {name: each for name, each in features.items() if each.present is None or each.present.any()}
     keys = [_key_field(name) for name in features]  # held here while the kernels read them
     columns = np.array(list(map(_describe, keys, features.values())), np.int64)
     bodies, offsets = np.empty(len(rows), np.int64), np.empty(len(rows) + 1, np.int64)

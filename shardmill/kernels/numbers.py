@@ -12,6 +12,7 @@ from shardmill.kernels.strings import Strings
 _PARSERS = {"int64": kernel("parse_ints", 6), "float32": kernel("parse_floats", 6)}
 _traits = kernel("number_traits", 5)
 _tally = kernel("tally_kinds", 3)
+_MOST_KINDS = 1 << 20  # ten traits in each of two styles
 
 OK, MISSING, NOT_A_NUMBER, NOT_WHOLE, OUT_OF_RANGE = range(5)
 
@@ -25,7 +26,7 @@ class Trait(IntEnum):
     BOOLEAN = 32
     POINTED = 64  # written as a float
     FRACTION = 128  # no int64 holds it
-    PAST_FLOAT32 = 256  # a whole number that float32 would change
+    PAST_FLOAT32 = 256  # float32 would change it by a hundredth or more
     GROUPED = 512
 
 
@@ -55,5 +56,5 @@ def traits(cells: Strings, first: Style, second: Style) -> np.ndarray:
 
 def tally(kinds: np.ndarray) -> list[list[int]]:
     """Each of the few distinct values, with its first place and its count."""
-    found = np.empty((len(kinds), 3), np.int64)
+    found = np.empty((min(len(kinds), _MOST_KINDS), 3), np.int64)
     return found[: _tally(kinds.astype(np.uint32, copy=False), len(kinds), found)].tolist()

@@ -7,6 +7,7 @@ from shardmill.features import type_of
 from shardmill.features.encoder import check_defaults
 from shardmill.fitting import inference
 from shardmill.fitting.evidence import Evidence
+from shardmill.plan.lists import with_list_rules
 from shardmill.plan.model import Plan
 from shardmill.plan.resolve import with_vocabularies
 from shardmill.spec.feature import Feature
@@ -16,7 +17,8 @@ from shardmill.spec.model import Spec
 def with_inferred_features(plan: Plan, spec: Spec, evidence: Evidence, notices: list[str]) -> Spec:
     features = _with_shapes(plan, _without_empty_unnamed(plan, spec.features, evidence, notices))
     if plan.inherited is None:
-        spec = with_vocabularies(replace(spec, features=inference.infer(features, spec.input, evidence, notices)))
+        settled = inference.infer(features, spec.input, evidence, notices)
+        spec = with_vocabularies(replace(spec, features=with_list_rules(plan, settled, evidence)))
     else:
         settled = inference.infer(features, spec.input, evidence, notices)
         spec = replace(spec, features={n: replace(each, is_list=features[n].is_list) for n, each in settled.items()})

@@ -24,6 +24,7 @@ class Field:
     encoding: str | None = None  # "one_hot", "multi_hot" or "image"
     num_ids: int = 0
     mask: str | None = None  # the key of its mask
+    frame: tuple[int, ...] = ()  # where the length varies: the shape of each item
 
     @property
     def width(self) -> int | None:
@@ -45,7 +46,10 @@ class Form:
     @classmethod
     def stored(cls, manifest: Manifest, sequences: str) -> "Form":
         features = manifest["features"]
-        fields = (Field(name, each["dtype"], _shape(each), each.get("unknown_id")) for name, each in features.items())
+        fields = (
+            Field(name, each["dtype"], _shape(each), each.get("unknown_id"), frame=_frame(each))
+            for name, each in features.items()
+        )
         return cls(tuple(fields), check_options({"sequences": sequences}).sequences, None, None)
 
     @classmethod
@@ -65,9 +69,8 @@ class Form:
                     "spec, leave it out with `features=[...]`, or read without that mask."
                 )
             ids = feature.get("num_ids", 0)
-            fields.append(
-                Field(name, feature["dtype"], _shape(feature), feature.get("unknown_id"), encoding, ids, mask)
-            )
+            dtype, unknown_id = feature["dtype"], feature.get("unknown_id")
+            fields.append(Field(name, dtype, _shape(feature), unknown_id, encoding, ids, mask, _frame(feature)))
         return cls(tuple(fields), options.sequences, options.image_size, options.label)
 
     def with_label(self, batch: dict[str, Any]) -> Any:
@@ -108,6 +111,10 @@ class Form:
 
 def _shape(feature: Mapping[str, Any]) -> tuple[int, ...] | None:
     return None if None in feature["shape"] else tuple(feature["shape"])
+
+
+def _frame(feature: Mapping[str, Any]) -> tuple[int, ...]:
+    return tuple(feature["shape"][1:]) if None in feature["shape"] else ()
 
 
 def _check_names(option: str, names: Iterable[str], features: Mapping[str, Any]) -> None:

@@ -1,11 +1,12 @@
 """Records to NumPy batches. tf_parse.py is its twin: the two give the same keys, shapes and values."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shardmill.errors import DataError
+from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
 from shardmill.kernels.strings import offsets_of
 from shardmill.reading.form import Field, Form
@@ -32,6 +33,9 @@ class BatchMaker:
             columns = self._decoder.decode(records)
         except BadExample as error:
             raise DataError(f"A record doesn't match the manifest: {error}. Run `shardmill verify`.") from None
+        for field in (each for each in self.form.fields if each.frame):
+            if (columns[field.name].counts % math.prod(field.frame)).any():
+                raise DataError(f"A record doesn't match the manifest: {quoted(field.name)} ends inside a frame.")
         if self._fixed_label is not None:
             values, counts = columns[self._fixed_label]
             if not counts.all() or (values.dtype == np.float32 and np.isnan(values).any()):
@@ -86,12 +90,15 @@ class BatchMaker:
         if field.encoding == "multi_hot":
             return _multi_hot(values, counts, field.num_ids), counts > 0
         depth = field.num_ids if field.encoding == "one_hot" else None
+        if field.frame:
+            values, counts = values.reshape(-1, *field.frame), counts // math.prod(field.frame)
         if self.form.sequences == "ragged":
             return _ragged(values if depth is None else _one_hot(values, depth), counts), counts > 0
         if self.form.sequences == "sparse":
             return _sparse(values, counts, depth), counts > 0
         mask = np.arange(counts.max(initial=0)) < counts[:, None]
-        padded = np.full(mask.shape, b"" if field.dtype == "bytes" else 0 if depth is None else -1, values.dtype)
+        padding = b"" if field.dtype == "bytes" else 0 if depth is None else -1
+        padded = np.full(mask.shape + field.frame, padding, values.dtype)
         padded[mask] = values
         return padded if depth is None else _one_hot(padded, depth), mask
 
@@ -115,10 +122,13 @@ def _ragged(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
 def _sparse(values: np.ndarray, counts: np.ndarray, depth: int | None) -> Sparse:
     rows = np.repeat(np.arange(len(counts)), counts)
     places = np.arange(len(values)) - offsets_of(counts)[rows]
-    shape = (len(counts), int(counts.max(initial=0)))
+    shape, axes = (len(counts), int(counts.max(initial=0)), *values.shape[1:]), [rows, places]
+    if values.ndim > 1:
+        frames, *inner = np.unravel_index(np.arange(values.size), values.shape)
+        values, axes = values.ravel(), [rows[frames], places[frames], *inner]
     if depth is None:
-        return Sparse(np.stack([rows, places], axis=1), values, shape)
-    indices = np.stack([rows, places, values], axis=1)[values >= 0]
+        return Sparse(np.stack(axes, axis=1), values, shape)
+    indices = np.stack([*axes, values], axis=1)[values >= 0]
     return Sparse(indices, np.ones(len(indices), np.float32), (*shape, depth))
 
 

@@ -1,6 +1,7 @@
 """Serialized Examples to TensorFlow batches. numpy_batch.py is its twin."""
 
-from functools import cache, partial
+import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,23 @@ _DTYPES = {"int64": tf.int64, "float32": tf.float32, "bytes": tf.string}
 
 
 def feature_spec(form: Form) -> dict[str, Any]:
-    sequence = {
-        "padded": partial(tf.io.FixedLenSequenceFeature, [], allow_missing=True),
-        "ragged": partial(tf.io.RaggedFeature, row_splits_dtype=tf.int64),
-        "sparse": tf.io.VarLenFeature,
-    }[form.sequences]
     return {
-        field.name: sequence(_DTYPES[field.dtype])
+        field.name: _sequence_spec(field, form.sequences)
         if field.shape is None
         else tf.io.FixedLenFeature(list(field.shape), _DTYPES[field.dtype], _default(field))
         for field in form.fields
     }
+
+
+def _sequence_spec(field: Field, sequences: str) -> Any:
+    """TensorFlow's sparse parser has no frames, and gives their values flat."""
+    dtype = _DTYPES[field.dtype]
+    if sequences == "padded":
+        return tf.io.FixedLenSequenceFeature(list(field.frame), dtype, allow_missing=True)
+    if sequences == "ragged":
+        partitions = tuple(map(tf.io.RaggedFeature.UniformRowLength, field.frame))
+        return tf.io.RaggedFeature(dtype, partitions=partitions, row_splits_dtype=tf.int64)
+    return tf.io.VarLenFeature(dtype)
 
 
 def _default(field: Field) -> Any:
@@ -87,6 +94,8 @@ def finish(form: Form, parsed: dict[str, Any], is_batch: bool) -> dict[str, Any]
     finished = {}
     for field in form.fields:
         value, mask = parsed[field.name], parsed.get(field.mask or "")
+        if field.frame and field.encoding != "multi_hot":
+            value = _in_frames(field, value, is_batch)
         if field.shape is None and is_batch:
             value, mask = _sequences(field, value, form.sequences)
         elif field.shape is None:
@@ -103,6 +112,13 @@ def finish(form: Form, parsed: dict[str, Any], is_batch: bool) -> dict[str, Any]
     return finished
 
 
+def _in_frames(field: Field, values: Any, is_batch: bool) -> Any:
+    if not is_batch:
+        return tf.reshape(values, (-1, *field.frame))
+    splits = values.row_splits // math.prod(field.frame)
+    return tf.RaggedTensor.from_row_splits(tf.reshape(values.values, (-1, *field.frame)), splits, validate=False)
+
+
 def _sequences(field: Field, rows: Any, form: str) -> tuple[Any, Any]:
     lengths = rows.row_lengths()
     if field.encoding == "multi_hot":
@@ -117,13 +133,14 @@ def _sequences(field: Field, rows: Any, form: str) -> tuple[Any, Any]:
 
 
 def _sequence(field: Field, values: Any, form: str) -> tuple[Any, Any]:
-    length = tf.size(values, tf.int64)
+    length = tf.shape(values, tf.int64)[0]
     if field.encoding == "multi_hot":
         return _multi_hot(values, tf.zeros_like(values), 1, field.num_ids)[0], length > 0
     if form == "sparse":
-        sparse = tf.SparseTensor(tf.range(length)[:, None], values, [length])
+        places = tf.where(tf.ones_like(values, tf.bool))
+        sparse = tf.SparseTensor(places, tf.reshape(values, [-1]), tf.shape(values, tf.int64))
         return _sparse_one_hot(sparse, field.num_ids) if field.encoding else sparse, length > 0
-    mask = tf.ones_like(values, tf.bool) if form == "padded" else length > 0
+    mask = tf.ones([length], tf.bool) if form == "padded" else length > 0
     return tf.one_hot(values, field.num_ids) if field.encoding else values, mask
 
 

@@ -39,7 +39,7 @@ class Subject:
 def subjects_of(manifest: Manifest) -> list[Subject]:
     subjects: list[Subject] = []
     for name, stored in manifest["features"].items():
-        spec = manifest["spec"]["features"][name]
+        spec: Any = {} if "lengths_of" in stored else manifest["spec"]["features"][name]
         columns = spec.get("from")
         is_stack = isinstance(columns, list) and stored["shape"] == [len(columns)]
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:

@@ -1,10 +1,12 @@
 """The keys of a feature."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from shardmill import limits
 from shardmill.errors import UsageError
 from shardmill.kernels.times import DIRECTIVES
 from shardmill.spec import checks
@@ -49,6 +51,14 @@ def _separator(value: Any, where: str) -> str:
     return written
 
 
+def _shape(value: Any, where: str) -> tuple[int | None, ...]:
+    sizes = list(value) if isinstance(value, (list, tuple)) else [value]
+    is_open = [size in (None, "null", "~", "None") for size in sizes]
+    if any(is_open[1:]):
+        raise UsageError(f"{where}: only the first size may be null. For lists of lists of any size, set `list: true`.")
+    return (None,) * any(is_open) + list_of(integer(1, 2**31))(sizes[any(is_open) :], where)
+
+
 @dataclass(frozen=True)
 class Feature:
     type: str | None = key(text)
@@ -57,7 +67,10 @@ class Feature:
     default: str | None = key(text)
     separator: str | None = key(_separator)
     is_list: bool = key(boolean, False, name="list")
-    shape: tuple[int, ...] | None = key(list_of(integer(1, 2**31)))
+    shape: tuple[int | None, ...] | None = key(_shape, is_new=lambda shape: None in shape)
+    lengths: int | None = key(integer(1, limits.NESTING - 1), is_new=True)
+    brackets: bool | None = key(boolean, is_new=True)
+    keep_places: bool | None = key(boolean, is_new=True)
     decimal: str | None = key(one_of([".", ","]))
     thousands: str | None = key(mark)
     scale: str | None = key(one_of(["z_score", "min_max", "log1p"]))
@@ -84,7 +97,22 @@ class Feature:
     @property
     def has_several(self) -> bool:
         """Whether a cell holds any number of values."""
-        return self.is_list or self.separator is not None
+        return self.is_list or self.separator is not None or self.has_frames
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether the shape starts with null: a cell holds any number of frames, each of the rest of the shape."""
+        return self.shape is not None and None in self.shape
+
+    @property
+    def width(self) -> int:
+        """How many values the shape, or one frame of it, holds."""
+        return math.prod(filter(None, self.shape or ()))
+
+    @property
+    def keeps_places(self) -> bool:
+        """Whether the rules for lists apply that format version 1 lacks. Its other new keys imply them."""
+        return bool(self.keep_places or self.lengths or self.brackets or self.has_frames)
 
     @property
     def pretrained(self) -> str | None:

@@ -1,88 +1,41 @@
-/* JSON lines to cells of text, each tagged with its row and its dotted column name. Numbers keep their spelling,
-   so they go through the same parser and the same inference as a CSV cell. */
+/* JSON objects to cells of text, each tagged with its dotted column name. Numbers keep their spelling, so they go
+   through the same parser and the same inference as a CSV cell. */
+#include "json.h"
 #include "table.h"
 
-#define MAX_DEPTH 64
-#define MAX_NAME 4096
+/* The same names as in jsonl.py. */
+enum { IS_NUMERAL = 1, IS_LONE = 2, IS_STRING = 4, IN_LIST = 8, NO_VALUE = 16, FLAG_BITS = 5 };
+enum { FINE, NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, TOO_DEEP, TOO_WIDE, NO_MEMORY, BROKEN, UNFINISHED };
+enum { IN_LINES, OUTSIDE, BEFORE_ROW, AFTER_ROW }; /* the last two are inside an array */
 
-enum { IS_STRING = 1, IN_LIST = 2, EMPTY_LIST = 4 };
-enum { FINE, NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, TOO_DEEP, TOO_WIDE, NO_MEMORY };
-
-typedef struct { i32 row, column, flags; } Cell;
-typedef struct { i64 used, line, rows, bad_rows, blank_rows, cells, columns; } Progress;
-typedef struct { i64 line, fault; } BadRow;
+typedef struct { u32 tag, text_end; } Cell; /* the tag is the name's number, then the flags */
+typedef struct { i32 row, name, items, depth, start, stop; } List; /* with no span unless its cells can't tell all */
+typedef struct { i64 used, line, place, rows, bad_rows, blank_rows, cells, lists, names; } Progress;
+typedef struct { i64 line, order, fault; } BadRow;
+typedef struct { i64 rows, cells, columns; } Limits;
+typedef struct { i64 scope, is_column; } Name; /* `scope`: the last row, or item of a list, that gave it */
 
 typedef struct {
-    const u8 *p, *end;
-    Table *names;
-    i64 *last_line, max_columns; /* per column: the last line that gave it a single value */
+    Cursor at;
+    const u8 *data;
+    Table *table;
+    Name *names;
+    i64 max_columns, columns, scopes;
+    int deepest; /* list in a list, so far */
     Progress *progress;
     Cell *cells;
-    i64 *offsets;
-    u8 *text;
+    List *lists;
+    u8 *text, *out;
     u8 name[MAX_NAME + 8];
 } Parser;
 
-static inline int next_byte(Parser *s) {
-    while (s->p < s->end && (*s->p == ' ' || *s->p == '\t')) s->p++;
-    return s->p < s->end ? *s->p : -1;
-}
-
-static inline int accept(Parser *s, int byte) { return next_byte(s) == byte ? (s->p++, 1) : 0; }
-
-static i64 read_hex4(Parser *s) {
-    i64 code = 0;
-    if (s->end - s->p < 4) return -1;
-    for (int i = 0; i < 4; i++) {
-        u8 c = *s->p++, letter = (c | 0x20) - 'a';
-        if (!is_digit(c) && letter > 5) return -1;
-        code = code * 16 + (is_digit(c) ? c - '0' : letter + 10);
-    }
-    return code;
-}
-
-static u8 *put_escaped_code(Parser *s, u8 *out) {
-    i64 code = read_hex4(s);
-    if (code >= 0xd800 && code < 0xdc00 && s->end - s->p >= 2 && s->p[0] == '\\' && s->p[1] == 'u') {
-        s->p += 2;
-        i64 low = read_hex4(s) - 0xdc00;
-        code = low >= 0 && low < 0x400 ? 0x10000 + ((code - 0xd800) << 10) + low : -1;
-    }
-    if (code < 0 || (code >= 0xd800 && code < 0xe000)) return NULL;
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *out++ = more ? (u8)(0xff80 >> more | code >> 6 * more) : (u8)code;
-    while (more--) *out++ = 0x80 | (code >> 6 * more & 63);
-    return out;
-}
-
-/* Unescape the string whose opening quote is behind. Returns its end in `out`, or NULL. */
-static u8 *read_string(Parser *s, u8 *out) {
-    static const char escapes[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    while (out) {
-        const u8 *p = s->p, *end = s->end;
-        while (p < end && *p != '"' && *p != '\\') *out++ = *p++;
-        if (p < end && *p == '"') return s->p = p + 1, out;
-        if (end - p < 2) break;
-        const char *escape = memchr(escapes, p[1], 8);
-        s->p = p + 2;
-        if (escape) *out++ = meanings[escape - escapes];
-        else out = p[1] == 'u' ? put_escaped_code(s, out) : NULL;
-    }
-    return NULL;
-}
-
-static int skip_word(Parser *s, const char *word) {
-    i64 size = (i64)strlen(word);
-    return s->end - s->p >= size && !memcmp(s->p, word, size) ? (s->p += size, 1) : 0;
-}
-
-static int skip_digits(Parser *s) {
+static int skip_digits(Cursor *s) {
     const u8 *start = s->p;
     while (s->p < s->end && is_digit(*s->p)) s->p++;
     return s->p > start;
 }
 
-static int skip_literal(Parser *s) {
+static int skip_literal(Cursor *s) {
     if (skip_word(s, "true") || skip_word(s, "false") || skip_word(s, "NaN")) return 1;
     skip_word(s, "-");
     if (skip_word(s, "Infinity")) return 1;
@@ -92,96 +45,201 @@ static int skip_literal(Parser *s) {
     return skip_digits(s);
 }
 
-static int add_cell(Parser *s, i64 name_size, int flags, const u8 *text_end) {
-    Progress *progress = s->progress;
-    i64 column = table_number(s->names, s->name, name_size);
-    if (column < 0) return NO_MEMORY;
-    if (column >= s->max_columns) return TOO_WIDE;
-    if (column >= progress->columns) progress->columns = column + 1;
-    if (!(flags & IN_LIST)) {
-        if (s->last_line[column] == progress->line) return REPEATED_KEY;
-        s->last_line[column] = progress->line;
+#define SKIPPING -1 /* as a name's number: check the syntax, and add no cell */
+
+typedef struct {
+    i64 name, name_size, scope;
+    int depth, in_list;
+    int level; /* 1 for an item of a key's list, 2 for an item of that item, and 0 for a key's own value */
+} Place;
+
+static inline int add_cell(Parser *s, i64 name, int flags, u8 *text_end) {
+    if (name == SKIPPING) return FINE;
+    if (UNLIKELY(!s->names[name].is_column)) {
+        if (++s->columns > s->max_columns) return TOO_WIDE;
+        s->names[name].is_column = 1;
     }
-    s->cells[progress->cells++] = (Cell){(i32)progress->rows, (i32)column, flags};
-    s->offsets[progress->cells] = text_end - s->text;
+    s->cells[s->progress->cells++] = (Cell){(u32)name << FLAG_BITS | flags, (u32)(text_end - s->text)};
+    s->out = text_end;
     return FINE;
 }
 
-#define SKIPPING -1 /* as a name's size: check the syntax, and add no cell */
-#define TRY(call) do { int fault = (call); if (fault) return fault; } while (0)
+static int read_value(Parser *s, const Place *place);
 
-static int read_value(Parser *s, i64 name_size, int flags, int depth, int is_item);
-
-static int read_members(Parser *s, i64 name_size, int flags, int depth) {
-    if (accept(s, '}')) return FINE;
+static int read_members(Parser *s, const Place *outer) {
+    if (accept(&s->at, '}')) return FINE;
+    Place place = {SKIPPING, 0, outer->level ? ++s->scopes : outer->scope, outer->depth + 1, outer->in_list, 0};
     do {
-        u8 *key = s->text + s->offsets[s->progress->cells], *key_end;
-        if (!accept(s, '"') || !(key_end = read_string(s, key)) || !accept(s, ':')) return NOT_JSON;
-        i64 size = name_size;
-        if (size != SKIPPING) {
-            if (depth > 1) s->name[size++] = '.';
+        u8 *key = s->out, *key_end;
+        if (!accept(&s->at, '"') || !(key_end = read_string(&s->at, key, '"', 0)) || !accept(&s->at, ':'))
+            return NOT_JSON;
+        if (outer->name != SKIPPING) {
+            i64 size = outer->name_size;
+            if (outer->depth) s->name[size++] = '.';
             if (size + (key_end - key) > MAX_NAME) return LONG_NAME;
             memcpy(s->name + size, key, key_end - key);
-            size += key_end - key;
+            place.name_size = size + (key_end - key);
+            if ((place.name = table_number(s->table, s->name, place.name_size)) < 0) return NO_MEMORY;
+            if (place.name >= 4 * s->max_columns) return TOO_WIDE; /* objects have names too */
+            if (place.name >= s->progress->names) s->progress->names = place.name + 1;
+            if (s->names[place.name].scope == place.scope) return REPEATED_KEY;
+            s->names[place.name].scope = place.scope;
         }
-        TRY(read_value(s, size, flags, depth, 0));
-    } while (accept(s, ','));
-    return accept(s, '}') ? FINE : NOT_JSON;
+        TRY(read_value(s, &place));
+    } while (accept(&s->at, ','));
+    return accept(&s->at, '}') ? FINE : NOT_JSON;
 }
 
-static int read_items(Parser *s, i64 name_size, int depth) {
-    if (accept(s, ']'))
-        return name_size == SKIPPING ? FINE
-                                     : add_cell(s, name_size, IN_LIST | EMPTY_LIST, s->text + s->offsets[s->progress->cells]);
-    do TRY(read_value(s, name_size, IN_LIST, depth, 1));
-    while (accept(s, ','));
-    return accept(s, ']') ? FINE : NOT_JSON;
-}
-
-static int read_value(Parser *s, i64 name_size, int flags, int depth, int is_item) {
-    int first = next_byte(s);
-    const u8 *start = s->p;
-    u8 *out = s->text + s->offsets[s->progress->cells];
-    if (first == '{' || first == '[') {
-        if (depth == MAX_DEPTH) return TOO_DEEP;
-        s->p++;
-        if (first == '{') return read_members(s, name_size, flags, depth + 1);
-        if (!is_item) return read_items(s, name_size, depth + 1);
-        /* A list in a list has no place in an Example, so it is kept as its JSON text. */
-        TRY(read_items(s, SKIPPING, depth + 1));
-        out = (u8 *)memcpy(out, start, s->p - start) + (s->p - start), flags |= IS_STRING;
-    } else if (first == '"') {
-        s->p++, flags |= IS_STRING;
-        if (!(out = read_string(s, out))) return NOT_JSON;
-    } else if (!skip_word(s, "null")) {
-        if (!skip_literal(s)) return NOT_JSON;
-        out = (u8 *)memcpy(out, start, s->p - start) + (s->p - start);
-    }
-    return name_size == SKIPPING ? FINE : add_cell(s, name_size, flags, out);
-}
-
-/* Parse whole lines, until `room` rows, or until rows x columns passes `max_cells`. `text` has room for `size`
-   bytes, and `cells` for one per two bytes. Returns the fault that ends the whole run, if any. */
-i64 jsonl_split(const u8 *data, i64 size, i64 is_last, i64 room, i64 max_cells, i64 max_columns, Table *names,
-                i64 *last_line, Progress *progress, Cell *cells, i64 *offsets, u8 *text, i64 *lines, BadRow *bad_rows) {
-    Parser s = {data, data, names, last_line, max_columns, progress, cells, offsets, text, {0}};
-    const u8 *end = data + size;
-    offsets[0] = 0;
-    while (s.p < end && progress->rows + progress->bad_rows < room && progress->rows * progress->columns < max_cells) {
-        for (s.end = s.p; s.end < end && !is_line_end(*s.end);) s.end++;
-        if (!is_last && (s.end == end || (*s.end == '\r' && s.end + 1 == end))) break;
-        i64 cells_before = progress->cells;
-        if (next_byte(&s) < 0) {
-            progress->blank_rows++;
-        } else {
-            int fault = *s.p == '{' ? read_value(&s, 0, 0, 0, 0) : NOT_AN_OBJECT;
-            if (!fault && next_byte(&s) >= 0) fault = NOT_JSON;
-            if (fault >= TOO_DEEP) return fault;
-            if (fault) progress->cells = cells_before, bad_rows[progress->bad_rows++] = (BadRow){progress->line, fault};
-            else lines[progress->rows++] = progress->line;
-        }
-        s.p = s.end == end ? end : s.end + 1 + (*s.end == '\r' && s.end + 1 < end && s.end[1] == '\n');
-        progress->line++, progress->used = s.p - data;
+/* The list's bracket is behind. */
+static int read_items(Parser *s, const Place *outer) {
+    const u8 *start = s->at.p - 1;
+    Place place = {outer->level ? SKIPPING : outer->name, outer->name_size, 0, outer->depth + 1, 1, outer->level + 1};
+    int first = next_byte(&s->at), is_plain = first != ']' && first != 'n', depth = 1;
+    i32 items = 0;
+    if (place.level > s->deepest) s->deepest = place.level;
+    if (first == ']') TRY(add_cell(s, place.name, IN_LIST | NO_VALUE, s->out));
+    else do {
+        first = next_byte(&s->at);
+        is_plain &= first != '{' && first != '[';
+        if (place.name != SKIPPING) s->deepest = 1;
+        TRY(read_value(s, &place));
+        if (first == '[' && s->deepest > depth) depth = s->deepest;
+        items++;
+    } while (accept(&s->at, ','));
+    if (!accept(&s->at, ']')) return NOT_JSON;
+    if (place.name != SKIPPING) {
+        i32 from = (i32)(start - s->data), to = is_plain || outer->in_list ? from : (i32)(s->at.p - s->data);
+        s->lists[s->progress->lists++] = (List){(i32)s->progress->rows, (i32)place.name, items, depth, from, to};
     }
     return FINE;
+}
+
+static int read_value(Parser *s, const Place *place) {
+    int first = next_byte(&s->at), flags = place->in_list ? IN_LIST : IS_LONE;
+    const u8 *start = s->at.p;
+    u8 *out = s->out;
+    if (first == '{' || first == '[') {
+        if (place->depth == MAX_DEPTH) return TOO_DEEP;
+        s->at.p++;
+        if (first == '{') return read_members(s, place);
+        TRY(read_items(s, place));
+        if (!place->level || place->name == SKIPPING) return FINE;
+        /* A list in a list is kept as its text, for a feature with a type to take apart. */
+        out = put_list_text(start, s->at.p, out), flags |= IS_STRING;
+    } else if (first == '"') {
+        s->at.p++;
+        if (!(out = read_string(&s->at, out, '"', 0))) return NOT_JSON;
+        if (out > s->out) flags |= IS_STRING;
+    } else if (!skip_word(&s->at, "null")) {
+        if (!skip_literal(&s->at)) return NOT_JSON;
+        out = (u8 *)memcpy(out, start, s->at.p - start) + (s->at.p - start), flags |= IS_NUMERAL;
+    }
+    return add_cell(s, place->name, out == s->out && !place->in_list ? NO_VALUE : flags, out);
+}
+
+static i64 count_lines(const u8 *p, const u8 *end) {
+    i64 lines = 0;
+    for (const u8 *q = p; q < end; q++) lines += *q == '\n';
+    if (memchr(p, '\r', end - p))
+        for (; p < end; p++) lines += *p == '\r' && (p + 1 == end || p[1] != '\n');
+    return lines;
+}
+
+/* Move past the blanks, brackets and commas before the next row. Where it is whole, `row` gets its bounds. */
+static int find_row(const u8 *data, i64 size, i64 is_last, Progress *progress, Cursor *row) {
+    Cursor at = {data + progress->used, data + size - (!is_last && size && data[size - 1] == '\r')};
+    int fault = FINE;
+    for (int byte; !row->p && !fault && (byte = next_byte(&at)) >= 0;) {
+        i64 place = progress->place;
+        if (byte == (place == OUTSIDE ? '[' : ']')) at.p++, progress->place = place == OUTSIDE ? BEFORE_ROW : OUTSIDE;
+        else if (byte == ',' && place == AFTER_ROW) at.p++, progress->place = BEFORE_ROW;
+        else if (place == AFTER_ROW || (place == OUTSIDE && byte != '{')) fault = BROKEN;
+        else if (!(row->end = value_end(at.p, at.end))) break;
+        else row->p = at.p;
+    }
+    progress->line += count_lines(data + progress->used, at.p), progress->used = at.p - data;
+    if (!fault && !row->p && is_last && (at.p < at.end || progress->place != OUTSIDE)) return UNFINISHED;
+    return fault;
+}
+
+/* Parse whole rows: lines, or the items of arrays, as `progress->place` says. Stops at `limits->rows`, or before rows
+   x names passes `limits->cells`. `text` has room for twice `size` bytes, `cells` and `lists` for one per two bytes,
+   and `names` for four times `limits->columns`. Returns the fault that ends the whole run, if any. */
+i64 jsonl_split(const u8 *data, i64 size, i64 is_last, const Limits *limits, Table *table, Name *names,
+                Progress *progress, Cell *cells, List *lists, u8 *text, i64 *row_ends, i64 *lines, BadRow *bad_rows) {
+    Parser s = {.data = data, .table = table, .names = names, .max_columns = limits->columns, .progress = progress,
+                .cells = cells, .lists = lists, .text = text, .out = text};
+    const u8 *end = data + size;
+    const int in_lines = progress->place == IN_LINES;
+    while (progress->rows + progress->bad_rows < limits->rows && progress->rows * progress->names < limits->cells) {
+        const u8 *p = data + progress->used, *next;
+        if (in_lines) {
+            for (next = p; next < end && !is_line_end(*next);) next++;
+            if (p == end || (!is_last && (next == end || (*next == '\r' && next + 1 == end)))) break;
+            s.at = (Cursor){p, next};
+            if (next < end) next += 1 + (*next == '\r' && next + 1 < end && next[1] == '\n');
+        } else {
+            s.at.p = NULL;
+            TRY(find_row(data, size, is_last, progress, &s.at));
+            if (!s.at.p) break;
+            p = s.at.p, next = s.at.end;
+        }
+        const Progress before = *progress;
+        u8 *out = s.out;
+        if (in_lines && next_byte(&s.at) < 0) {
+            progress->blank_rows++;
+        } else {
+            int is_object = *s.at.p == '{', fault = NOT_AN_OBJECT;
+            if (is_object || !in_lines) {
+                fault = read_value(&s, &(Place){is_object ? 0 : SKIPPING, 0, ++s.scopes, 0, 0, 0});
+                if (!fault) fault = next_byte(&s.at) >= 0 ? NOT_JSON : is_object ? FINE : NOT_AN_OBJECT;
+            }
+            /* A row far wider than those before it starts the next batch. */
+            int is_put_off = before.rows && (fault == TOO_WIDE || before.rows * progress->names > 2 * limits->cells);
+            if (fault || is_put_off) progress->cells = before.cells, progress->lists = before.lists, s.out = out;
+            if (is_put_off) break;
+            if (fault >= TOO_DEEP) return fault;
+            /* Without line ends to go by, there is no telling where the rows after a broken one start. */
+            if (fault == NOT_JSON && !in_lines) return progress->line += count_lines(p, s.at.p), BROKEN;
+            if (fault) bad_rows[progress->bad_rows++] = (BadRow){progress->line, before.rows + before.bad_rows, fault};
+            else row_ends[progress->rows] = progress->cells, lines[progress->rows++] = progress->line;
+        }
+        progress->line += in_lines ? 1 : count_lines(p, next), progress->used = next - data;
+        if (progress->place == BEFORE_ROW) progress->place = AFTER_ROW;
+    }
+    return FINE;
+}
+
+typedef struct { i64 name, values, bytes, flags; } Column;
+
+/* Number the names that have cells, in the order of their first ones, and measure each. Returns how many there are.
+   `column_of` starts as -1. */
+i64 jsonl_measure(const Cell *cells, i64 count, i64 *column_of, Column *columns) {
+    i64 found = 0;
+    for (i64 i = 0, start = 0; i < count; start = cells[i++].text_end) {
+        i64 name = cells[i].tag >> FLAG_BITS;
+        if (column_of[name] < 0) columns[column_of[name] = found++] = (Column){name, 0, 0, 0};
+        Column *column = columns + column_of[name];
+        column->values += !(cells[i].tag & NO_VALUE), column->bytes += cells[i].text_end - start;
+        column->flags |= cells[i].tag & ((1 << FLAG_BITS) - 1);
+    }
+    return found;
+}
+
+/* Put the values in the order of their columns, from each one's `next` value and byte. `counts` and `given` start as
+   0, and get for each column and row its number of values, and whether it has a value or a list. */
+i64 jsonl_gather(const Cell *cells, const u8 *text, const i64 *row_ends, i64 rows, const i64 *column_of, i64 (*next)[2],
+                 i64 *offsets, u8 *sorted, u8 *flags, i32 *counts, u8 *given) {
+    for (i64 row = 0, i = 0, start = 0; row < rows; row++)
+        for (; i < row_ends[row]; start = cells[i++].text_end) {
+            u32 tag = cells[i].tag;
+            i64 column = column_of[tag >> FLAG_BITS], size = cells[i].text_end - start, *at = next[column];
+            if (tag & (IN_LIST | IS_LONE)) given[column * rows + row] = 1;
+            if (tag & NO_VALUE) continue;
+            memcpy(sorted + at[1], text + start, size);
+            flags[at[0]] = tag & (IS_NUMERAL | IS_LONE);
+            offsets[++at[0]] = at[1] += size;
+            counts[column * rows + row]++;
+        }
+    return 0;
 }

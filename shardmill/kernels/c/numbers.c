@@ -216,6 +216,13 @@ enum {
     PAST_FLOAT32 = 256, GROUPED = 512
 };
 
+/* Whether float32 would move a number with a fraction by a hundredth or more, as it can from 2^18 up. */
+static inline int loses_hundredths(const Number *n) {
+    if (n->exponent > 0 || n->exponent < -22 || LIKELY((double)n->digits < 0x1p18 * TENS[-n->exponent])) return 0;
+    double value = (double)n->digits / TENS[-n->exponent];
+    return fabs((double)(float)value - value) >= 0.01;
+}
+
 static inline u32 traits_of(const u8 *p, const u8 *end, Style style) {
     Number n;
     i64 whole = 0;
@@ -226,6 +233,7 @@ static inline u32 traits_of(const u8 *p, const u8 *end, Style style) {
     return (n.is_padded || (status == OUT_OF_RANGE && !pointed && !bare) ? CODE : 0) | (bare ? BARE_EXPONENT : 0) |
            (n.is_boolean ? BOOLEAN : 0) | (pointed ? POINTED : 0) | (status != OK ? FRACTION : 0) |
            (status == OK && (long double)(float)whole != (long double)whole ? PAST_FLOAT32 : 0) |
+           (status == NOT_WHOLE && loses_hundredths(&n) ? PAST_FLOAT32 : 0) |
            (n.has_groups ? GROUPED : 0);
 }
 
