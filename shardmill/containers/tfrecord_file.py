@@ -21,18 +21,31 @@ class TFRecordFile:
     """Iterating raises `DataError` at the first fault, after yielding the sound records before it.
 
     Without a `compression`, the content decides. Once iterated to the end, `size` and `crc32c` are the whole file's.
+    A plain file can be read in part: the bytes from `start` to `stop`, which have `before` records before them.
     """
 
-    def __init__(self, path: str, compression: str | None = None) -> None:
+    def __init__(
+        self,
+        path: str,
+        compression: str | None = None,
+        *,
+        start: int = 0,
+        stop: int | None = None,
+        before: int = 0,
+        longest: int = _LONGEST_RECORD,
+    ) -> None:
         self.path = path
         self.compression = compression
+        self._start, self._stop, self._before, self._longest = start, stop, before, longest
         self.size = self.crc32c = self.count = 0
 
     def __iter__(self) -> Iterator[Records]:
         self.size = self.crc32c = self.count = 0
         try:
             with storage.store(self.path).open_read(self.path) as self._file:
-                self.compression = self.compression or self._detect(self._file)
+                self.compression = self.compression or compression_of(self._file, self.path)
+                if self._start:
+                    self._file.seek(self._start)
                 yield from self._records(_INFLATERS[self.compression](self))
         except FileNotFoundError:
             raise DataError(f"{self.path} is missing.") from None
@@ -43,22 +56,10 @@ class TFRecordFile:
 
     def read(self, size: int = -1) -> bytes:
         """Stored bytes, for a decompressor."""
-        data = self._file.read(size)
+        data = self._file.read(size if self._stop is None else min(size, self._stop - self._start - self.size))
         self.size += len(data)
         self.crc32c = crc32c(data, self.crc32c)
         return data
-
-    def _detect(self, file: BinaryIO) -> str:
-        head = file.read(12)
-        file.seek(0)
-        # A frame's checksum comes first, since a record's length can begin as gzip or zlib does.
-        if not head or (len(head) == 12 and not walk_frames(head).fault):
-            return "none"
-        if head.startswith(b"\x1f\x8b"):
-            return "gzip"
-        if len(head) > 1 and head[0] & 0x8F == 8 and int.from_bytes(head[:2], "big") % 31 == 0:
-            return "zlib"
-        raise DataError(f"{self.path} is not a TFRecord file (plain, gzip or zlib), or its first bytes are damaged.")
 
     def _records(self, pieces: Iterator[bytes]) -> Iterator[Records]:
         waiting: list[bytes] = []
@@ -73,11 +74,27 @@ class TFRecordFile:
             self.count += len(records)
             if len(records):
                 yield records
+            number = self._before + self.count + 1
             if fault or unfinished > _LONGEST_RECORD:
-                raise DataError(f"{self.path} is damaged at record {self.count + 1:,}: {fault or 'it is over 2 GB'}.")
+                raise DataError(f"{self.path} is damaged at record {number:,}: {fault or 'it is over 2 GB'}.")
+            if unfinished > self._longest:
+                raise DataError(f"{self.path}: record {number:,} is longer than the limit of {self._longest >> 20} MB.")
             waiting, held, needed = [data[consumed:]], held - consumed, unfinished + FRAME_OVERHEAD
         if held:
-            raise DataError(f"{self.path} is cut short, inside record {self.count + 1:,}.")
+            raise DataError(f"{self.path} is cut short, inside record {self._before + self.count + 1:,}.")
+
+
+def compression_of(file: BinaryIO, path: str) -> str:
+    head = file.read(12)
+    file.seek(0)
+    # A frame's checksum comes first, since a record's length can begin as gzip or zlib does.
+    if not head or (len(head) == 12 and not walk_frames(head).fault):
+        return "none"
+    if head.startswith(b"\x1f\x8b"):
+        return "gzip"
+    if len(head) > 1 and head[0] & 0x8F == 8 and int.from_bytes(head[:2], "big") % 31 == 0:
+        return "zlib"
+    raise DataError(f"{path} is not a TFRecord file (plain, gzip or zlib), or its first bytes are damaged.")
 
 
 def _plain(file: Any) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from shardmill.errors import quoted
 from shardmill.features.base import LIST_KEYS, FeatureType
 from shardmill.features.cells import Cells
 from shardmill.kernels.encode import Values
@@ -38,7 +39,31 @@ class Timestamp(FeatureType):
             cells.refuse(status == OUT_OF_RANGE, "is out of range for its unit", "Set a coarser `unit`")
             if cells.offsets is not None:
                 cells.refuse(status == MISSING, "is a missing value among times")
+        if self.feature.unit is None:
+            self._note_fractions(cells)
         return cells.with_data(ticks, status == MISSING)
+
+    def _note_fractions(self, cells: Cells) -> None:
+        if len(places := np.flatnonzero(self._has_fraction(cells))):
+            rows = places if cells.offsets is None else np.searchsorted(cells.offsets, places, "right") - 1
+            text = f"{quoted(self.name)} is written in whole seconds, and loses its fractions"
+            advice = "Set this feature's `unit` to `ms`, `us` or `ns` to keep them, or to `s` to accept this"
+            cells.faults.note(rows, text, "time", cells.values[places[0]].cast(pa.string()).as_py(), advice)
+
+    def _has_fraction(self, cells: Cells) -> np.ndarray | bool:
+        kind = cells.values.type
+        if is_time(kind):
+            is_finer = pa.types.is_timestamp(kind) and kind.unit != "s"
+            return is_finer and cells.values.cast(pa.int64()).fill_null(0).to_numpy() % TICKS_PER_SECOND[kind.unit] != 0
+        texts = cells.strings()
+        written = texts.joined.tobytes()
+        if not (b":" in written and (b"." in written or b"," in written)) and "%f" not in (self.feature.format or ""):
+            return False
+        ticks, status = self._from_text(texts, 10**9)
+        found = (status == OK) & (ticks % 10**9 != 0)
+        if len(far := np.flatnonzero(status == OUT_OF_RANGE)):
+            found[far] = self._from_text(texts.take(far), 10**6)[0] % 10**6 != 0
+        return found
 
     def _from_text(self, texts: Strings, per_second: int) -> tuple[np.ndarray, np.ndarray]:
         feature = self.feature

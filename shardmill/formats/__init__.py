@@ -1,5 +1,7 @@
 """Input formats. A new one is a subclass of `Format` and a line in this table."""
 
+from shardmill.formats.arrow import Arrow
+from shardmill.formats.avro import Avro
 from shardmill.formats.base import Format
 from shardmill.formats.csv import Csv
 from shardmill.formats.documents import Documents
@@ -8,6 +10,7 @@ from shardmill.formats.json import Json
 from shardmill.formats.jsonl import JsonLines
 from shardmill.formats.parquet import Parquet
 from shardmill.formats.text import Text
+from shardmill.formats.tfrecord import TFRecords
 
 FORMATS: dict[str, type[Format]] = {
     "csv": Csv,
@@ -17,4 +20,7 @@ FORMATS: dict[str, type[Format]] = {
     "json": Json,
     "jsonl": JsonLines,
     "parquet": Parquet,
+    "avro": Avro,
+    "arrow": Arrow,
+    "tfrecord": TFRecords,
 }

@@ -1,49 +1,18 @@
-"""Tables in memory, and typed Arrow columns wherever they come from."""
+"""Tables in memory."""
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from shardmill.errors import DataError, UsageError, quoted
-from shardmill.rows import is_list
+from shardmill.formats.columns import flat_columns as flat_columns
 from shardmill.splits import TRAINING
 
 _ROW_GROUP_BYTES = 8 << 20
-
-
-def shape_of(kind: pa.DataType) -> tuple[int, ...] | None:
-    """() for one value, and None for a list of any length."""
-    if pa.types.is_fixed_size_list(kind):
-        inner = shape_of(kind.value_type)
-        return None if inner is None else (kind.list_size, *inner)
-    return None if is_list(kind) else ()
-
-
-def flat_columns(name: str, cells: pa.Array) -> Iterator[tuple[str, pa.Array]]:
-    """A column, or one for each field inside it, by dotted name."""
-    kind = cells.type
-    if isinstance(kind, pa.FixedShapeTensorType):
-        values = cells.storage.flatten()
-        for size in reversed(kind.shape):
-            values = pa.FixedSizeListArray.from_arrays(values, size)
-        yield name, cells.storage if cells.null_count else values
-    elif isinstance(kind, pa.BaseExtensionType):
-        yield from flat_columns(name, cells.storage)
-    elif pa.types.is_struct(kind):
-        for field, inner in zip(kind, cells.flatten(), strict=True):
-            yield from flat_columns(f"{name}.{field.name}", inner)
-    elif pa.types.is_map(kind):
-        yield from flat_columns(name, cells.cast(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
-    elif is_list(kind) and pa.types.is_struct(kind.value_type):
-        offsets = np.append(0, np.cumsum(cells.value_lengths().fill_null(0), dtype=np.int64))
-        for inner_name, items in flat_columns(name, cells.flatten()):
-            yield inner_name, pa.LargeListArray.from_arrays(offsets, items, mask=cells.is_null())
-    else:
-        yield name, cells
 
 
 def is_table(value: Any) -> bool:
@@ -77,13 +46,7 @@ def to_table(data: Any) -> pa.Table:
     if len(lengths) > 1:
         found = ", ".join(f"{quoted(name)} has {len(cells):,}" for name, cells in columns[:8])
         raise UsageError(f"The arrays differ in their numbers of rows: {found}.")
-    return pa.table([_storable(cells) for _, cells in columns], [name for name, _ in columns])
-
-
-def _storable(cells: Any) -> Any:
-    """pyarrow can't read a missing list of fixed size back from Parquet, so such a column has lists of any size."""
-    has_gaps = pa.types.is_fixed_size_list(cells.type) and cells.null_count
-    return cells.cast(pa.large_list(cells.type.value_type)) if has_gaps else cells
+    return pa.table([cells for _, cells in columns], [name for name, _ in columns])
 
 
 def _named_arrays(data: Any, name: str = "features") -> list[tuple[str, Any]]:

@@ -1,6 +1,6 @@
 """TFRecord frames to records, and Examples to columns, with no Python object per record or number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,11 +15,12 @@ _gather_spans = kernel("gather_spans", 5)
 _list_features = kernel("list_features", 3)
 _locate_features = kernel("locate_features", 11)
 _fill_columns = kernel("fill_columns", 11)
+_skip_frames = kernel("skip_frames", 5)
 
 FRAME_OVERHEAD = 16
 _FRAME_FAULTS = (None, "the checksum of its length is wrong", "its checksum is wrong")
-_KINDS = {"bytes": 1, "float32": 2, "int64": 3}
-_DTYPES = {kind: dtype for dtype, kind in _KINDS.items()}
+KINDS = {"bytes": 1, "float32": 2, "int64": 3}
+DTYPES = {kind: dtype for dtype, kind in KINDS.items()}
 _MALFORMED, _WRONG_KIND = 1, 2
 
 
@@ -86,6 +87,13 @@ def walk_frames(data: Any) -> Frames:
     )
 
 
+def skip_frames(data: bytes, limit: int, must_search: bool) -> tuple[int, int, int]:
+    """Where the frames that start before `limit` start and stop, and how many they are; -1 at a damaged length."""
+    ends = np.zeros(2, np.int64)
+    count = _skip_frames(data, len(data), min(limit, len(data)), must_search, ends)
+    return int(ends[0]), int(ends[1]), count
+
+
 class Wanted(NamedTuple):
     name: str
     dtype: str  # "int64", "float32" or "bytes"
@@ -94,7 +102,7 @@ class Wanted(NamedTuple):
 
 
 class Column(NamedTuple):
-    values: np.ndarray  # flat; with a fixed width, filled in where the feature is missing
+    values: Any  # flat; with a fixed width, filled in where the feature is missing
     counts: np.ndarray  # the values that each record really holds
 
 
@@ -111,14 +119,24 @@ class Decoder:
         self._wanted = sorted(wanted, key=lambda each: _name_bytes(each.name))
         names = Records.of([_name_bytes(each.name) for each in self._wanted])
         rows = [
-            (start, stop - start, _KINDS[each.dtype], -1 if each.width is None else each.width, each.fill)
+            (start, stop - start, KINDS[each.dtype], -1 if each.width is None else each.width, each.fill)
             for each, start, stop in zip(self._wanted, names.starts, names.stops, strict=True)
         ]
         self._names = names.data
         self._table = np.array(rows, np.int64).reshape(-1, 5)
 
     def decode(self, records: Records) -> dict[str, Column]:
+        return self._columns(records, *self._locate(records), Records.to_objects)
+
+    def decode_as_stored(self, records: Records) -> dict[str, tuple[Column, np.ndarray]]:
+        """With bytes as `Records`, and a mask of the records that have each feature, even with no values."""
         places, counts = self._locate(records)
+        columns = self._columns(records, places, counts, lambda spans: spans)
+        return {name: (each, own[:, 1] > 0) for (name, each), own in zip(columns.items(), places, strict=True)}
+
+    def _columns(
+        self, records: Records, places: np.ndarray, counts: np.ndarray, of_spans: Callable[[Records], Any]
+    ) -> dict[str, Column]:
         kinds, widths = self._table[:, 2], self._table[:, 3]
         sizes = np.where(widths < 0, counts.sum(axis=1, dtype=np.int64), widths * len(records))
         _, byte_count, float_count, int_count = np.bincount(kinds, sizes, 4).astype(np.int64).tolist()
@@ -128,7 +146,7 @@ class Decoder:
         _fill_columns(
             records.data, records.starts, len(records), table, len(table), places, counts, ints, floats, starts, stops
         )
-        pools = {"int64": ints, "float32": floats, "bytes": Records(records.data, starts, stops).to_objects()}
+        pools = {"int64": ints, "float32": floats, "bytes": of_spans(Records(records.data, starts, stops))}
         used = dict.fromkeys(pools, 0)
         columns = {}
         for each, size, column_counts in zip(self._wanted, sizes.tolist(), counts, strict=True):
@@ -172,7 +190,7 @@ def decode_any(record: bytes) -> dict[str, np.ndarray]:
     wanted = {}
     for start, stop, kind in found[:count].tolist():
         name = record[start:stop].decode(errors="surrogateescape")
-        wanted[name] = Wanted(name, _DTYPES.get(kind, "bytes"))
+        wanted[name] = Wanted(name, DTYPES.get(kind, "bytes"))
     columns = Decoder(list(wanted.values())).decode(Records.of([record]))
     return {name: columns[name].values for name in wanted}
 

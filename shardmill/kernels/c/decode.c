@@ -257,3 +257,125 @@ i64 fill_columns(const u8 *data, const i64 *starts, i64 record_count, const Want
     }
     return 0;
 }
+
+/* ---- Records of unknown content, as input: Examples, and SequenceExamples with their lists of Features ---- */
+
+/* As `next_feature`, among the feature lists. A FeatureList's steps are laid out as a BytesList's values are. */
+INLINE int next_sequence(Cursor *cursor, Span *name, Span *steps) {
+    for (Span body; ; ) {
+        Cursor inner = {{cursor->example.end, cursor->example.end}, cursor->features, 0};
+        int more = next_feature(&inner, name, steps);
+        cursor->features = inner.features;
+        if (more || cursor->example.at == cursor->example.end) return more;
+        u64 tag = next_field(&cursor->example, &body);
+        if (tag == TAG(2, DELIMITED)) cursor->features = body;
+        else if (tag != TAG(1, DELIMITED)) return -1;
+    }
+}
+
+/* The kind of a Feature whose values are all sound, or -1. */
+INLINE int checked_kind(Span feature) {
+    int kind = kind_of(&feature);
+    return kind < 0 || read_values(feature, kind, NULL, NULL, NULL) < 0 ? -1 : kind;
+}
+
+static int kind_of_steps(Span steps) {
+    int kind = NO_LIST;
+    for (Span step; steps.at < steps.end;) {
+        int own = next_field(&steps, &step) == TAG(1, DELIMITED) ? checked_kind(step) : -1;
+        if (own < 0 || (own && kind && own != kind)) return -1;
+        if (own) kind = own;
+    }
+    return kind;
+}
+
+typedef struct { i64 name_start, name_stop, is_sequence, kind; } Found;
+typedef struct { const u8 *data; i32 *slots; u64 mask; Found *found; i64 count, room; } Survey;
+enum { SURVEYED, NO_EXAMPLE, OTHER_KIND, NO_ROOM };
+
+static int add_name(Survey *survey, Span name, int is_sequence, int kind) {
+    if (kind < 0) return NO_EXAMPLE;
+    i64 size = name.end - name.at;
+    for (u64 slot = fingerprint64(name.at, size);; slot++) {
+        i32 *place = survey->slots + (slot & survey->mask);
+        if (!*place) {
+            if (survey->count == survey->room) return NO_ROOM;
+            survey->found[survey->count] = (Found){name.at - survey->data, name.end - survey->data, is_sequence, kind};
+            return *place = ++survey->count, SURVEYED;
+        }
+        Found *held = survey->found + *place - 1;
+        if (held->name_stop - held->name_start != size) continue;
+        if (size && memcmp(survey->data + held->name_start, name.at, size)) continue;
+        if (held->is_sequence != is_sequence || (kind && held->kind && kind != held->kind)) return OTHER_KIND;
+        return held->kind |= kind, SURVEYED;
+    }
+}
+
+/* The features of the first records, as far as those agree on each one's kind and make no more than `most_cells`.
+ * `slots` are zeros, a power of two and more than `room`. Returns how many records; `state` gets the number of
+ * features, and why the next record was left. */
+i64 survey_features(const u8 *data, const i64 *starts, const i64 *stops, i64 record_count, i64 most_cells, i32 *slots,
+                    i64 slot_count, Found *found, i64 room, i64 *state) {
+    Survey survey = {data, slots, slot_count - 1, found, 0, room};
+    for (i64 row = 0; row < record_count; row++) {
+        const u8 *record = data + starts[row];
+        int fault = stops[row] - starts[row] > INT32_MAX ? NO_EXAMPLE : SURVEYED, more;
+        Span name, feature;
+        Cursor cursor = {{record, data + stops[row]}, {record, record}, 0};
+        while (!fault && (more = next_feature(&cursor, &name, &feature)))
+            fault = more < 0 ? NO_EXAMPLE : add_name(&survey, name, 0, checked_kind(feature));
+        Cursor lists = {{record, data + stops[row]}, {record, record}, 0};
+        while (!fault && cursor.has_other_fields && (more = next_sequence(&lists, &name, &feature)))
+            fault = more < 0 ? NO_EXAMPLE : add_name(&survey, name, 1, kind_of_steps(feature));
+        if ((state[1] = fault) || (row && (row + 1) * survey.count > most_cells)) return row;
+        state[0] = survey.count;
+    }
+    return record_count;
+}
+
+/* One feature list of surveyed records. Without `spans`, each record's number of steps goes in `counts`, or -1 if it
+ * lacks the list. With them, each step's Feature goes there as a start and a stop, and its number of values in `counts`. */
+i64 locate_steps(const u8 *data, const i64 *starts, const i64 *stops, i64 record_count, const u8 *wanted,
+                 i64 wanted_size, i64 *counts, i64 (*spans)[2]) {
+    for (i64 row = 0; row < record_count; row++) {
+        Cursor cursor = {{data + starts[row], data + stops[row]}, {data, data}, 0};
+        Span name, steps, own = {NULL, NULL}, step;
+        while (next_sequence(&cursor, &name, &steps) > 0)
+            if (name.end - name.at == wanted_size && (!wanted_size || !memcmp(name.at, wanted, wanted_size))) own = steps;
+        i64 count = own.at ? 0 : -1;
+        for (; own.at != own.end && next_field(&own, &step); count++) {
+            if (!spans) continue;
+            int kind = kind_of(&step);
+            (*spans)[0] = step.at - data, (*spans++)[1] = step.end - data;
+            *counts++ = kind > 0 ? read_values(step, kind, NULL, NULL, NULL) : 0;
+        }
+        if (!spans) counts[row] = count;
+    }
+    return 0;
+}
+
+/* The values of those steps: numbers in `out`, or for bytes their starts there and their ends in `stops`. */
+i64 fill_steps(const u8 *data, const i64 (*spans)[2], i64 count, i64 kind, u8 *out, i64 *stops) {
+    for (i64 i = 0, at = 0; i < count; i++) {
+        Span step = {data + spans[i][0], data + spans[i][1]};
+        at += read_values(step, kind, out + at * (kind == FLOAT_LIST ? 4 : 8), stops + at, data);
+    }
+    return 0;
+}
+
+/* Walk frames by their lengths alone, over those that start in the first `limit` bytes. With `must_search`, start at
+ * the first bytes that look like a frame's head. Returns how many, or -1 at a bad head; `ends` gets where they start
+ * and stop. `size` is at least `limit`, and 12 more if the file has them. */
+i64 skip_frames(const u8 *data, i64 size, i64 limit, i64 must_search, i64 *ends) {
+    i64 at = 0, count = 0;
+    while (must_search && at < limit && size - at >= FRAME_HEAD &&
+           (load64(data + at) > INT32_MAX || masked_crc32c(data + at, 8) != load32(data + at + 8)))
+        at++;
+    for (ends[0] = at; at < limit; count++) {
+        if (size - at < FRAME_HEAD || load64(data + at) > INT32_MAX) return -1;
+        if (masked_crc32c(data + at, 8) != load32(data + at + 8)) return -1;
+        at += FRAME_OVERHEAD + load64(data + at);
+    }
+    ends[1] = at;
+    return count;
+}

@@ -1,0 +1,96 @@
+"""Typed files that once gave a wrong value, a refusal or a traceback."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from beam_jobs.convert import convert
+from shardmill import Dataset
+from tests.support import converted, examples, manifest_of, records
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def sample(tmp_path, name, spec=None):
+    convert(SAMPLES / name, tmp_path / "out", spec, overwrite=True)
+    return examples(tmp_path / "out"), manifest_of(tmp_path / "out")
+
+
+def test_sparks_far_dates_keep_their_year(tmp_path):
+    found, manifest = sample(tmp_path, "numbers/leases.parquet")
+    assert found == [{"ends": [253402214400]}, {"ends": [-14826672000]}, {"ends": [1746403200]}]
+    assert manifest["notices"] == []
+
+
+def test_times_that_lose_their_fractions_get_a_notice_that_names_unit(tmp_path):
+    found, manifest = sample(tmp_path, "numbers/fractions.parquet")
+    (notice,) = manifest["notices"]
+    assert found == [{"at": [1767225600]}] * 2
+    assert "`unit`" in notice and "2 times" in notice and "line 1" in notice
+
+    found, manifest = sample(
+        tmp_path, "numbers/fractions.parquet", {"features": {"at": {"type": "timestamp", "unit": "ms"}}}
+    )
+    assert found == [{"at": [1767225600250]}, {"at": [1767225600750]}] and manifest["notices"] == []
+
+
+def test_times_in_text_get_that_notice_too(tmp_path):
+    spec = {"features": {"at": "timestamp"}}
+    whole = "at\n2026-01-01 00:00:00.000\n25.12.2026\n9999-12-31 00:00:00.0\n"
+    converted(tmp_path, whole, spec)
+    assert manifest_of(tmp_path / "out")["notices"] == []
+    converted(tmp_path, whole + "1969-12-31T23:59:59.000000001Z\n9999-12-31 23:59:59.5\n", spec)
+    (notice,) = manifest_of(tmp_path / "out")["notices"]
+    assert "2 times" in notice and "line 5" in notice and "`unit`" in notice
+
+
+def test_maps_in_a_list_give_keys_and_values(tmp_path):
+    (found,), _ = sample(tmp_path, "nested-lists/events.parquet")
+    assert (found["tags.key"], found["tags.value"]) == (["size"], [3])
+
+
+def test_a_list_view_is_a_list(tmp_path):
+    assert sample(tmp_path, "nested-lists/view.parquet")[0] == [{"x": [1, 2]}, {"x": [3]}]
+
+
+def test_a_permuted_tensor_has_the_values_and_shape_that_pyarrow_gives(tmp_path):
+    tensors = pq.read_table(SAMPLES / "nested-lists/tensor.parquet")["d"].combine_chunks().to_numpy_ndarray()
+    found, manifest = sample(tmp_path, "nested-lists/tensor.parquet")
+    assert found == [{"d": each.ravel().tolist()} for each in tensors]
+    assert manifest["features"]["d"]["shape"] == list(tensors.shape[1:]) == [3, 2]
+
+
+def test_a_null_list_of_fixed_size_is_missing(tmp_path):
+    pair = pa.list_(pa.int64(), 2)
+    grids = pa.array([[1, 2, 3, 4], None, [5, 6, 7, 8]], pa.list_(pa.int64(), 4))
+    table = pa.table(
+        {
+            "a": pa.array([[1, 2], None, [3, 4]], pair),
+            "s": pa.array([None, {"b": None}, {"b": [5, 6]}], pa.struct([("b", pair)])),
+            "t": pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(pa.int64(), [2, 2], permutation=[1, 0]), grids),
+        }
+    )
+    pq.write_table(table, tmp_path / "a.parquet")
+    convert(tmp_path / "a.parquet", tmp_path / "out")
+    assert examples(tmp_path / "out") == [
+        {"a": [1, 2], "t": [1, 3, 2, 4]},
+        {},
+        {"a": [3, 4], "s.b": [5, 6], "t": [5, 7, 6, 8]},
+    ]
+    assert [each["shape"] for each in manifest_of(tmp_path / "out")["features"].values()] == [[2], [2], [2, 2]]
+    assert Dataset(tmp_path / "out").encode(table) == records(tmp_path / "out")
+
+
+def test_the_hubs_image_column_is_an_image(tmp_path):
+    _, manifest = sample(tmp_path, "hub/images")
+    table = pq.read_table(SAMPLES / "hub/images/data/test-00000-of-00001.parquet")
+    assert manifest["features"]["image"]["type"] == "image"
+    assert [(each["image"], each["label"]) for each in examples(tmp_path / "out", "test")] == [
+        ([row["image"]["bytes"]], [row["label"]]) for row in table.to_pylist()
+    ]
+
+
+def test_a_spec_may_still_name_the_images_stored_field(tmp_path):
+    found, _ = sample(tmp_path, "hub/images", {"features": {"image.bytes": "string"}})
+    assert all(each["image.bytes"][0].startswith(b"\xff\xd8") for each in found)

@@ -1,0 +1,106 @@
+import datetime
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from shardmill import storage
+from shardmill.formats import FORMATS
+from shardmill.formats.base import Source
+from shardmill.rows import BATCH_BYTES
+from shardmill.spec.input import Input
+from tests.shardmill.formats.typed_support import arrow_bytes, avro_bytes, parquet_bytes
+from tests.support import converted, manifest_of, write
+
+
+def notices(tmp_path):
+    return "\n".join(manifest_of(tmp_path / "out")["notices"])
+
+
+def test_int96_keeps_its_nanoseconds_and_its_far_years_in_lists_too(tmp_path):
+    spec = {"features": {"at": {"type": "timestamp", "unit": "ns"}}}
+    data = parquet_bytes(pa.table({"at": pa.array([-1, 7], pa.timestamp("ns"))}), use_deprecated_int96_timestamps=True)
+    assert converted(tmp_path, data, spec, "a.parquet") == [{"at": [-1]}, {"at": [7]}]
+
+    table = pa.table({"u": [{"at": [datetime.datetime(2000, 1, 1)]}, {"at": [datetime.datetime(1, 1, 1)]}]})
+    data = parquet_bytes(table, use_deprecated_int96_timestamps=True, row_group_size=1)
+    assert converted(tmp_path, data, name="a.parquet") == [{"u.at": [946684800]}, {"u.at": [-62135596800]}]
+
+
+def test_nanoseconds_that_are_cut_beside_far_years_get_a_notice(tmp_path):
+    far = pa.array([datetime.datetime(9999, 1, 1)] * 2)
+    table = pa.table({"far": far, "at": pa.array([1000, 1001], pa.timestamp("ns"))})
+    converted(tmp_path, parquet_bytes(table, use_deprecated_int96_timestamps=True), name="a.parquet")
+    assert "cut to microseconds: 1 time" in notices(tmp_path)
+
+
+def test_old_dates_in_sparks_julian_calendar_get_a_notice(tmp_path):
+    table = pa.table({"day": [datetime.date(2000, 1, 1), datetime.date(1500, 1, 1)]})
+    converted(tmp_path, parquet_bytes(table), name="a.parquet")
+    assert notices(tmp_path) == ""
+    converted(
+        tmp_path, parquet_bytes(table.replace_schema_metadata({"org.apache.spark.version": "2.4.8"})), name="a.parquet"
+    )
+    assert "Julian calendar" in notices(tmp_path) and "line 2" in notices(tmp_path)
+
+
+def test_the_hubs_arrays_keep_their_shape_and_images_that_are_only_paths_get_a_notice(tmp_path):
+    told = {"grid": {"_type": "Array2D", "shape": [1, 2]}, "image": {"_type": "Image"}}
+    image = pa.array([{"bytes": None, "path": "a.png"}], pa.struct([("bytes", pa.binary()), ("path", pa.string())]))
+    metadata = {"huggingface": json.dumps({"info": {"features": told}})}
+    data = parquet_bytes(pa.table({"grid": [[[1, 2]]], "image": image}, metadata=metadata))
+    assert converted(tmp_path, data, name="a.parquet") == [{"grid": [1, 2], "image.path": ["a.png"]}]
+    assert manifest_of(tmp_path / "out")["features"]["grid"]["shape"] == [1, 2]
+    assert "only an image's path" in notices(tmp_path)
+
+
+LONG, ROWS = "x" * 8192, 8000
+
+
+def repeated(late=0):
+    return pa.DictionaryArray.from_arrays((np.arange(ROWS) >= late).astype(np.int32), ["a", LONG])
+
+
+def with_fallback():
+    distinct = pa.array([f"{number:0400}" for number in range(8000)])
+    return pa.concat_arrays([repeated(100).dictionary_decode(), distinct])
+
+
+SMALL_FILES = {
+    "dictionary": lambda: ("parquet", parquet_bytes(pa.table({"s": repeated(2000)}), store_schema=False)),
+    "in a list": lambda: (
+        "parquet",
+        parquet_bytes(pa.table({"s": pa.ListArray.from_arrays(range(ROWS + 1), repeated())})),
+    ),
+    "json": lambda: ("parquet", parquet_bytes(pa.table({"s": repeated().dictionary_decode().cast(pa.json_())}))),
+    "fallback": lambda: ("parquet", parquet_bytes(pa.table({"s": with_fallback()}))),
+    "prefixes": lambda: (
+        "parquet",
+        parquet_bytes(
+            pa.table({"s": repeated().dictionary_decode()}), use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY"
+        ),
+    ),
+    "arrow dictionary": lambda: ("arrow", arrow_bytes(pa.table({"s": repeated(2000)}))),
+    "runs": lambda: ("arrow", arrow_bytes(pa.table({"s": pa.RunEndEncodedArray.from_arrays([ROWS], [LONG])}))),
+    "views": lambda: ("arrow", arrow_bytes(pa.table({"s": pa.array([LONG] * ROWS, pa.string_view())}))),
+    "list views": lambda: (
+        "arrow",
+        arrow_bytes(pa.table({"s": pa.ListViewArray.from_arrays([0] * ROWS, [1] * ROWS, [LONG])})),
+    ),
+    "enum": lambda: ("avro", avro_bytes({"s": {"type": "enum", "name": "E", "symbols": [LONG]}}, [{"s": LONG}] * ROWS)),
+}
+
+
+@pytest.mark.parametrize("kind", SMALL_FILES)
+def test_batches_are_bounded_by_what_they_decode_to(tmp_path, kind):
+    name, data = SMALL_FILES[kind]()
+    reader, source = FORMATS[name](Input()), Source(*storage.stat(str(write(tmp_path / "a", data))), "a")
+    source = source.with_layout(reader.describe(source))
+    pieces = [piece for piece, _ in reader.cut(0, source, 1 << 30)]
+    before, sizes, held = pa.total_allocated_bytes(), [], []
+    for rows in (rows for piece in pieces for rows in reader.read(source, piece)):
+        sizes.append(rows["s"].nbytes)
+        held.append(pa.total_allocated_bytes() - before)
+    assert sum(sizes) > 10 * BATCH_BYTES and max(sizes) < 2.1 * BATCH_BYTES
+    assert kind == "views" or max(held) < 12 * BATCH_BYTES  # an Arrow file's record batch is read whole

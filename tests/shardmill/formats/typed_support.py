@@ -1,0 +1,57 @@
+"""Writes Arrow tables in each typed format."""
+
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def parquet_bytes(table, **options):
+    pq.write_table(table, data := io.BytesIO(), **options)
+    return data.getvalue()
+
+
+def arrow_bytes(table, is_stream=False, rows=None, **options):
+    opener = pa.ipc.new_stream if is_stream else pa.ipc.new_file
+    with opener(data := io.BytesIO(), table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table, rows)
+    return data.getvalue()
+
+
+def avro_bytes(fields, rows, **options):
+    import fastavro
+
+    schema = {"type": "record", "name": "Row", "fields": [{"name": name, "type": t} for name, t in fields.items()]}
+    fastavro.writer(data := io.BytesIO(), schema, rows, **options)
+    return data.getvalue()
+
+
+def tfrecord_bytes(tmp_path, records, compression=""):
+    import tensorflow as tf
+
+    with tf.io.TFRecordWriter(str(tmp_path / "written"), compression) as writer:
+        for record in records:
+            writer.write(record if isinstance(record, bytes) else record.SerializeToString())
+    return (tmp_path / "written").read_bytes()
+
+
+def feature(values):
+    from tensorflow.core.example.feature_pb2 import Feature
+
+    if values is None:
+        return Feature()
+    kind = {int: "int64_list", float: "float_list"}.get(type(values[0]) if values else int, "bytes_list")
+    return Feature(**{kind: {"value": [each.encode() if isinstance(each, str) else each for each in values]}})
+
+
+def example(**features):
+    from tensorflow.core.example.example_pb2 import Example
+
+    return Example(features={"feature": {name: feature(values) for name, values in features.items()}})
+
+
+def sequence_example(context, **lists):
+    from tensorflow.core.example.example_pb2 import SequenceExample
+
+    steps = {name: {"feature": list(map(feature, each))} for name, each in lists.items()}
+    return SequenceExample(context=example(**context).features, feature_lists={"feature_list": steps})
