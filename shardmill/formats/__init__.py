@@ -11,6 +11,7 @@ from shardmill.formats.jsonl import JsonLines
 from shardmill.formats.parquet import Parquet
 from shardmill.formats.text import Text
 from shardmill.formats.tfrecord import TFRecords
+from shardmill.formats.webdataset import WebDataset
 
 FORMATS: dict[str, type[Format]] = {
     "csv": Csv,
@@ -23,4 +24,5 @@ FORMATS: dict[str, type[Format]] = {
     "avro": Avro,
     "arrow": Arrow,
     "tfrecord": TFRecords,
+    "webdataset": WebDataset,
 }

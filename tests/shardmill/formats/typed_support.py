@@ -1,6 +1,7 @@
-"""Writes Arrow tables in each typed format."""
+"""Small files of each typed format."""
 
 import io
+import tarfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -55,3 +56,15 @@ def sequence_example(context, **lists):
 
     steps = {name: {"feature": list(map(feature, each))} for name, each in lists.items()}
     return SequenceExample(context=example(**context).features, feature_lists={"feature_list": steps})
+
+
+def tar_bytes(files, mode="w", **options):
+    """`files` are names with their content, which is None for a link."""
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode=mode, **options) as archive:
+        for name, content in files:
+            entry, content = tarfile.TarInfo(name), content.encode() if isinstance(content, str) else content
+            if content is None:
+                entry.type, entry.linkname = tarfile.SYMTYPE, "elsewhere"
+            entry.size = len(content or b"")
+            archive.addfile(entry, io.BytesIO(content or b""))
+    return data.getvalue()
