@@ -6,6 +6,7 @@ from beam_jobs.cli import main
 from shardmill import storage
 from shardmill.formats import FORMATS
 from shardmill.formats.base import Source
+from shardmill.notes import Notes
 from shardmill.spec.model import from_data
 from tests.support import write
 
@@ -17,12 +18,14 @@ class Read(NamedTuple):
     rejects: list
     blank_rows: int
     notices: str
+    notes: list[str]
+    assumed: dict
 
 
 def read(tmp_path, content, name="data.csv", chunk_bytes=1 << 30, wanted=(), **options):
     path = str(write(tmp_path / name, content))
-    options = from_data({"input": {"format": "csv"} | options}).input
-    reader = FORMATS[options.format](options, frozenset(wanted))
+    options = from_data({"input": options}).input
+    reader = FORMATS[options.format or ("text" if name.endswith(".txt") else "csv")](options, frozenset(wanted))
     source = Source(*storage.stat(path), name)
     source = source._replace(layout=reader.describe(source))
     pieces = [piece for piece, _ in reader.cut(0, source, chunk_bytes)]
@@ -42,6 +45,8 @@ def read(tmp_path, content, name="data.csv", chunk_bytes=1 << 30, wanted=(), **o
         [reject for rows in batches for reject in rows.rejects],
         sum(rows.blank_rows for rows in batches),
         "\n".join(source.layout.notices),
+        Notes.of(0, [note for rows in batches for note in rows.notes]).notices(),
+        dict(source.layout.assumed),
     )
 
 

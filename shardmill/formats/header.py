@@ -1,33 +1,43 @@
 """Finds a CSV file's delimiter and header in a sample of its first lines."""
 
-import io
 import re
 from typing import NamedTuple
 
 from shardmill import limits
 from shardmill.errors import DataError, counted, listed, quoted
-from shardmill.formats.sample import SAMPLE_ROWS, Row, data_numbers, heads_numbers, is_number, split_rows, values_below
+from shardmill.formats.sample import (
+    SAMPLE_ROWS,
+    Row,
+    data_numbers,
+    heads_numbers,
+    is_number,
+    lines_of,
+    split_rows,
+    values_below,
+)
 from shardmill.formats.titles import Titles, find_titles
+from shardmill.kernels.csv import SPACES, Dialect
 from shardmill.spec.input import Input
 
 DELIMITERS = ",;\t|"
 
 _EXCEL_HINT = re.compile(r'"?sep=([ -~\t])"?[,;]*(\r\n?|\n)', re.IGNORECASE)
+_NOT_A_ROWS_END = re.compile(r'\\(?:\r\n|.)|(?<![^,;|\t\r\n])"(?:[^"\\]|\\.|"")*+"', re.DOTALL)
 _DIGITS = re.compile(r"\d+")
 _SHORT_ROW = 0.85  # how much a row that leaves off its last cells speaks for a delimiter
 _CLOSE = 0.2  # agreements nearer than this don't decide between delimiters
 
 
 class Header(NamedTuple):
-    delimiter: str
+    dialect: Dialect
     names: list[str]
     text: str  # everything above the first row
     title_lines: int
-    skip_spaces: bool
     notices: tuple[str, ...]
+    cells: tuple[str, ...] = ()  # as written, where a row with the same ones can only be the header again
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     """The sample as one delimiter splits it, from the header down."""
 
     delimiter: str
@@ -54,32 +64,29 @@ class _Reading(NamedTuple):
 
 def find_header(sample: str, options: Input, wanted: frozenset[str]) -> Header | None:
     """None if the sample is blank. `wanted` are columns that the spec names, which tell a header from a title."""
-    hint = _EXCEL_HINT.match(sample)
-    lines, start = list(io.StringIO(sample, newline="")), 1 if hint else 0
-    given = options.delimiter if options.delimiter is not None else hint and hint[1]
-    candidates = [given] if given is not None else [mark for mark in DELIMITERS if mark in sample] or [","]
-    # Before the line is split, which would take far more memory than the line does.
-    if options.columns is None and any(
-        mark and lines[0].count(mark) > 2 * limits.COLUMNS for mark in candidates if lines
-    ):
-        raise DataError(f"the header {limits.TOO_MANY_COLUMNS}.")
-    found = [each for mark in candidates if (each := _read(lines, start, mark, options, wanted))]
-    if len(found) < len(candidates):
+    lines = lines_of(sample)
+    reading, notices = read_table(lines, options, wanted)
+    if reading is None:
         return None
-    reading = found[0] if given is not None else _choose(found, lines, options)
-    notices = _describe(reading, found) if given is None else []
-    top = reading.rows[0]
+    top, start, dialect = reading.rows[0], _start(lines, options), _dialect(lines, options, reading.delimiter)
+    if options.comment and (comments := sum(line.startswith(options.comment) for line in lines[:start])):
+        notices.append(f"skipped {counted(comments, 'comment line')} at the top; if that is wrong, use --skip-rows")
     if reading.titles:
         notices.append(
             f"skipped {counted(top.line, 'line')}, starting with {quoted(reading.titles[0].filled[0])}, above the "
             f"header {listed(top.filled, 3)}; if that is wrong, use --skip-rows"
         )
-    if skip_spaces := _has_space_after_delimiters(reading, lines):
+    if options.trim is None and _has_space_after_delimiters(reading, lines):
         notices.append("the space after each delimiter is skipped")
-        reading = reading._replace(rows=split_rows(lines, top.line, reading.delimiter, options.quote, True))
+        dialect = dialect._replace(skip_spaces=True)
+        reading = reading._replace(rows=split_rows(lines, top.line, dialect))
         top = reading.rows[0]
 
+    cells = _repeatable(top, reading.rows[1:])
     if options.columns is None:
+        if options.row_names and has_row_names(reading.rows):
+            top, cells = top._replace(cells=["", *top.cells]), ()
+            reading = reading._replace(rows=[top, *reading.rows[1:]])
         names = [cell.strip() for cell in top.cells]
         notices += _check_header(reading, lines, options.quote)
     elif [cell.strip().casefold() for cell in top.cells] == [name.casefold() for name in options.columns]:
@@ -88,24 +95,96 @@ def find_header(sample: str, options: Input, wanted: frozenset[str]) -> Header |
     else:
         if options.skip_rows is None and heads_numbers(top, reading.rows[1:]):
             notices.append("the first row is taken as data, but looks like a header; if it is, use --skip-rows 1")
-        return Header(reading.delimiter, list(options.columns), "".join(lines[:start]), 0, skip_spaces, (*notices,))
-    return Header(reading.delimiter, names, "".join(lines[: top.next_line]), top.line, skip_spaces, (*notices,))
+        dialect = dialect._replace(columns=len(options.columns))
+        return Header(dialect, list(options.columns), "".join(lines[:start]), 0, (*notices,))
+    title_lines = 0 if options.comment and not reading.titles else top.line
+    text = "".join(lines[: top.next_line])
+    return Header(dialect._replace(columns=len(names)), names, text, title_lines, (*notices,), cells)
 
 
-def _read(lines: list[str], start: int, delimiter: str, options: Input, wanted: frozenset[str]) -> _Reading | None:
-    if not (rows := split_rows(lines, start, delimiter, options.quote)):
+def read_table(lines: list[str], options: Input, wanted: frozenset[str]) -> tuple[Reading | None, list[str]]:
+    """The sample as its delimiter splits it, and what to say of that choice."""
+    hint, start = _EXCEL_HINT.match(lines[0]) if lines else None, _start(lines, options)
+    given, sample = options.delimiter if options.delimiter is not None else hint and hint[1], "".join(lines)
+    candidates = [given] if given is not None else [mark for mark in DELIMITERS if mark in sample] or [","]
+    # Before the line is split, which would take far more memory than the line does.
+    if options.columns is None and any(
+        mark and lines[0].count(mark) > 2 * limits.COLUMNS for mark in candidates if lines
+    ):
+        raise DataError(f"the header {limits.TOO_MANY_COLUMNS}.")
+    found = [each for mark in candidates if (each := _read(lines, start, mark, options, wanted))]
+    if len(found) < len(candidates):
+        return None, []
+    if given is not None:
+        return found[0], []
+    reading = _choose(found, lines, options)
+    return reading, _describe(reading, found)
+
+
+def has_row_names(rows: list[Row]) -> bool:
+    """Whether most rows have one cell more than the first."""
+    return 2 * sum(len(row.cells) == len(rows[0].cells) + 1 for row in rows[1:]) >= len(rows)
+
+
+def _start(lines: list[str], options: Input) -> int:
+    """How many lines Excel's hint and the comments take."""
+    start = 1 if lines and _EXCEL_HINT.match(lines[0]) else 0
+    while (
+        options.comment and start < len(lines) and (lines[start].startswith(options.comment) or lines[start].isspace())
+    ):
+        start += 1
+    return start
+
+
+def _dialect(lines: list[str], options: Input, delimiter: str) -> Dialect:
+    dialect = Dialect(
+        delimiter,
+        options.quote,
+        pad=options.short_rows == "pad",
+        trim=bool(options.trim),
+        escape=options.escape,
+        comment=options.comment or "",
+    )
+    if options.escape != "backslash":
+        return dialect
+    # MySQL escapes a line feed but not a carriage return, so only the file's own line end may end a row.
+    bare = _NOT_A_ROWS_END.sub("x", "".join(lines))
+    end = re.search(r"\r?\n" if bare.endswith("\n") else r"\r\n?|\n", bare)
+    return dialect._replace(line_end=end[0] if end else "\n")
+
+
+def _repeatable(top: Row, below: list[Row]) -> tuple[str, ...]:
+    """The header's cells, unless its names are values too, as years or `home` and `away` may be."""
+    is_value = any(
+        any(name and name == cell for name, cell in zip(top.cells, row.cells, strict=False))
+        for row in below
+        if not _is_repeat(top, row)
+    )
+    return () if top.is_numbers or is_value else tuple(top.cells)
+
+
+def _is_repeat(top: Row, row: Row) -> bool:
+    pairs = zip(top.cells, row.cells, strict=False)
+    return len(top.cells) == len(row.cells) and all(
+        name.strip(' "').lower() == cell.strip('\ufeff "').lower() for name, cell in pairs
+    )
+
+
+def _read(lines: list[str], start: int, delimiter: str, options: Input, wanted: frozenset[str]) -> Reading | None:
+    if not (rows := split_rows(lines, start, _dialect(lines, options, delimiter))):
         return None
     is_told = options.skip_rows is not None or options.columns is not None
+    is_told = is_told or bool(options.row_names and has_row_names(rows))
     count, is_doubtful = Titles() if is_told else find_titles(rows, wanted)
-    return _Reading(delimiter, rows[count:], rows[:count], is_doubtful)
+    return Reading(delimiter, rows[count:], rows[:count], is_doubtful)
 
 
-def _choose(readings: list[_Reading], lines: list[str], options: Input) -> _Reading:
+def _choose(readings: list[Reading], lines: list[str], options: Input) -> Reading:
     tables = [each for each in readings if each.width > 1 and not (each.titles and _is_one_column(each))]
     if options.columns is not None:
-        return _choose_for_columns(tables, lines, len(options.columns), options.quote)
+        return _choose_for_columns(tables, lines, len(options.columns), options)
     if not tables:
-        return _one_column(lines, options.quote)
+        return _one_column(lines, options)
     # A table that starts on the first line skips nothing, so it is preferred.
     tables = [each for each in tables if not each.titles and _starts_a_table(each)] or tables
     best = max(each.agreement for each in tables)
@@ -120,7 +199,7 @@ def _choose(readings: list[_Reading], lines: list[str], options: Input) -> _Read
     return reading
 
 
-def _may_be_header(reading: _Reading) -> bool:
+def _may_be_header(reading: Reading) -> bool:
     """Of what seems a title. Several words are taken for one, unless a column of lists could be named so."""
     title = reading.titles[0]
     is_one_word = len(title.filled) == 1 and " " not in title.filled[0]
@@ -129,11 +208,11 @@ def _may_be_header(reading: _Reading) -> bool:
     return is_one_word and reading.is_sentence and title.next_line == reading.rows[0].line
 
 
-def _starts_a_table(reading: _Reading) -> bool:
+def _starts_a_table(reading: Reading) -> bool:
     return reading.agreement >= 0.5 and (len(reading.rows) == 1 or len(reading.rows[1].cells) > 1)
 
 
-def _is_one_column(reading: _Reading) -> bool:
+def _is_one_column(reading: Reading) -> bool:
     """Whether what seems a title above a table is the header of sentences or lists that hold the delimiter."""
     top, below, titles = reading.rows[0], reading.rows[1:], reading.titles
     if len(titles[0].cells) > 1 or heads_numbers(top, below):
@@ -146,25 +225,29 @@ def _is_one_column(reading: _Reading) -> bool:
     return reading.is_sentence or is_ragged or repeats or is_list_name or (reading.agreement < 1 and len(below) < 4)
 
 
-def _choose_for_columns(tables: list[_Reading], lines: list[str], count: int, quote: str) -> _Reading:
+def _choose_for_columns(tables: list[Reading], lines: list[str], count: int, options: Input) -> Reading:
     if count == 1:
         # Where every row splits alike, the file has more columns than were named, and its rows will say so.
         alike = [each for each in tables if len(each.rows) > 2 and {len(r.cells) for r in each.rows} == {each.width}]
         unspaced = [each for each in alike if each.delimiter != "|" and not each.is_sentence]
-        return unspaced[0] if unspaced else _one_column(lines, quote)
+        return unspaced[0] if unspaced else _one_column(lines, options)
     if not tables:
-        return _Reading(" ", split_rows(lines, 0, " ", quote), [])
+        return _untitled(lines, options, " ")
     fitting = [sum(len(row.cells) == count for row in each.rows) for each in tables]
     return _most_consistent(
-        [each for each, fit in zip(tables, fitting, strict=True) if fit == max(fitting)], lines, quote
+        [each for each, fit in zip(tables, fitting, strict=True) if fit == max(fitting)], lines, options.quote
     )
 
 
-def _one_column(lines: list[str], quote: str) -> _Reading:
-    return _Reading("", split_rows(lines, 0, "", quote), [])
+def _one_column(lines: list[str], options: Input) -> Reading:
+    return _untitled(lines, options, "")
 
 
-def _most_consistent(readings: list[_Reading], lines: list[str], quote: str) -> _Reading:
+def _untitled(lines: list[str], options: Input, delimiter: str) -> Reading:
+    return Reading(delimiter, split_rows(lines, _start(lines, options), _dialect(lines, options, delimiter)), [])
+
+
+def _most_consistent(readings: list[Reading], lines: list[str], quote: str) -> Reading:
     if len(readings) == 1:
         return readings[0]
     from clevercsv.consistency import ConsistencyDetector  # a slow import, which most files never need
@@ -178,28 +261,34 @@ def _most_consistent(readings: list[_Reading], lines: list[str], quote: str) -> 
     return max(zip(readings, dialects, strict=True), key=lambda pair: scores[pair[1]].Q or 0)[0]
 
 
-def _describe(reading: _Reading, found: list[_Reading]) -> list[str]:
+def _describe(reading: Reading, found: list[Reading]) -> list[str]:
     if reading.delimiter:
         return [] if reading.delimiter == "," else [f"the delimiter is taken to be {quoted(reading.delimiter)}"]
     if marks := [each.delimiter for each in found if any(len(row.cells) > 1 for row in each.rows)]:
         return [
             f"taken as one column, with {listed(marks)} as part of its cells; if the top is a title, use --skip-rows"
         ]
+    words = [row.cells[0].split() for row in reading.rows]
+    is_even = len(words) > 2 and len(words[0]) > 1 and all(len(each) == len(words[0]) for each in words)
+    if is_even and any(all(map(is_number, column[1:])) for column in zip(*words, strict=True)):
+        return ["taken as one column; if spaces divide it into several, use --delimiter spaces"]
     return []
 
 
-def _has_space_after_delimiters(reading: _Reading, lines: list[str]) -> bool:
+def _has_space_after_delimiters(reading: Reading, lines: list[str]) -> bool:
     """`a, b, c` in the header, and the like on every line below."""
     top, mark = reading.rows[0], reading.delimiter
-    if mark in ("", " ") or len(top.cells) < 2 or not all(cell.startswith(" ") for cell in top.cells[1:]):
+    if mark in ("", " ", SPACES) or len(top.cells) < 2 or not all(cell.startswith(" ") for cell in top.cells[1:]):
         return False
     below = [lines[row.line] for row in reading.rows[1:] if row.next_line == row.line + 1]
     spaced = [line.rstrip("\r\n").rstrip(mark).count(mark + " ") >= min(len(top.cells) - 2, 1) for line in below]
     return all(spaced) and any(mark + " " in line for line in below)
 
 
-def _check_header(reading: _Reading, lines: list[str], quote: str) -> list[str]:
+def _check_header(reading: Reading, lines: list[str], quote: str) -> list[str]:
     top, below = reading.rows[0], reading.rows[1:]
+    if len(top.cells) > 1 and not data_numbers(top, below):
+        below = [row for row in below if not _is_repeat(top, row)]
     if len(top.cells) > limits.COLUMNS:
         raise DataError(f"the header {limits.TOO_MANY_COLUMNS}.")
     is_open = top.next_line - top.line > 1 and quote and "".join(lines[top.line : top.next_line]).count(quote) % 2

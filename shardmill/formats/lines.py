@@ -38,8 +38,7 @@ class ParsedRows(NamedTuple):
 class _Followed(NamedTuple):
     start: int
     stop: int
-    outside: csv.Scan  # if the piece starts outside a quoted cell
-    inside: csv.Scan
+    by_state: dict[int, csv.Scan]  # for each state in which the piece could start
 
 
 class LinesFormat(Format):
@@ -49,6 +48,10 @@ class LinesFormat(Format):
 
     def locate_rows(self, source: Source, columns: tuple[str, ...] | None) -> LinesLayout:
         """The layout of a file whose rows start below any byte-order mark and `skip_rows` lines."""
+        return self.peek(source, columns)[0]
+
+    def peek(self, source: Source, columns: tuple[str, ...] | None) -> tuple[LinesLayout, bytes]:
+        """That layout, and the first bytes of the rows."""
         compression = streams.compression_of(source.path)
         encoding = streams.encoding_of(source.path, compression, self.options.encoding)
         skip = self.options.skip_rows or 0
@@ -66,7 +69,8 @@ class LinesFormat(Format):
                     start, at, block = start + len(block), 0, following
                     if start > limits.ROW_BYTES:
                         raise DataError(f"{source.path}: the text that `skip_rows` skips {limits.ROW_TOO_LONG}.")
-        return LinesLayout(columns, compression=compression, encoding=encoding, start=start + at, first_line=skip + 1)
+        layout = LinesLayout(columns, compression=compression, encoding=encoding, start=start + at, first_line=skip + 1)
+        return layout, block[at:]
 
     def cut(self, index: int, source: Source, chunk_bytes: int) -> list[tuple[Piece, int]]:
         layout: LinesLayout = source.layout
@@ -78,14 +82,14 @@ class LinesFormat(Format):
         return [(Piece(index, start, stop), stop - start) for start, stop in pairwise(cuts)]
 
     def scan(self, source: Source, piece: Piece) -> _Followed | None:
-        """At the start of a line the parser is inside a quoted cell or outside one, so both are followed."""
+        """At the start of a line the parser is between rows or inside a cell, so each case is followed."""
         if piece.stop is None:
             return None
         layout: LinesLayout = source.layout
+        states = layout.dialect.states
         start = piece.start if piece.start == layout.start else _next_line_start(source, piece.start, piece.stop)
         if start >= piece.stop:  # inside one long line, which the piece where it starts will follow
-            no_row = csv.Scan(False, 0, -1, 0)
-            return _Followed(piece.stop, piece.stop, no_row, no_row._replace(ends_in_quote=True))
+            return _Followed(piece.stop, piece.stop, {state: csv.Scan(state, 0, -1, 0) for state in states})
         stop = _next_line_start(source, piece.stop, source.size)
         if stop - start > limits.ROW_BYTES:  # refuse a row that is too long before holding it
             before = storage.read(source.path, start, piece.stop)
@@ -93,21 +97,18 @@ class LinesFormat(Format):
             if stop - row_start > limits.ROW_BYTES + 2:
                 raise DataError(f"{source.path}: the row at byte {row_start:,} {limits.ROW_TOO_LONG}.")
         data = storage.read(source.path, start, stop)
-        outside = csv.scan(data, layout.dialect, in_quote=False)
-        return _Followed(
-            start, stop, outside, csv.scan(data, layout.dialect, True) if layout.dialect.quote else outside
-        )
+        return _Followed(start, stop, {state: csv.scan(data, layout.dialect, state) for state in states})
 
     def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         if pieces[0].stop is None:
             return list(pieces)
-        in_quote, line = False, source.layout.first_line
+        state, line = csv.BETWEEN_ROWS, source.layout.first_line
         starts: list[tuple[int, int] | None] = []
         for scanned in scans:
-            scan = scanned.inside if in_quote else scanned.outside
+            scan = scanned.by_state[state]
             has_row = scan.first_row >= 0
             starts.append((scanned.start + scan.first_row, line + scan.lines_before_first_row) if has_row else None)
-            in_quote, line = scan.ends_in_quote, line + scan.lines
+            state, line = scan.ends_in, line + scan.lines
         settled, stop = [], max(scanned.stop for scanned in scans)
         for piece, found in zip(reversed(pieces), reversed(starts), strict=True):
             start, line = found or (stop, line)

@@ -1,11 +1,15 @@
 """The first rows of a CSV file, as one delimiter splits them, and what their cells look like."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice, pairwise
 from typing import NamedTuple
+
+from shardmill import limits
+from shardmill.kernels.csv import Dialect, each_row
 
 SAMPLE_ROWS = 60
 
@@ -29,19 +33,31 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def split_rows(lines: list[str], start: int, delimiter: str, quote: str, skip_spaces: bool = False) -> list[Row]:
+def lines_of(sample: str) -> list[str]:
+    return list(io.StringIO(sample, newline=""))
+
+
+def split_rows(lines: list[str], start: int, dialect: Dialect) -> list[Row]:
     """Without the blank ones."""
-    rows = _rows(lines, start, delimiter, quote, skip_spaces)
+    rows = (_plain_rows if dialect.is_plain else _other_rows)(lines, start, dialect)
     return list(islice((row for row in rows if row.filled), SAMPLE_ROWS))
 
 
-def _rows(lines: list[str], start: int, delimiter: str, quote: str, skip_spaces: bool) -> Iterator[Row]:
+def _other_rows(lines: list[str], line: int, dialect: Dialect) -> Iterator[Row]:
+    for found, count in each_row("".join(lines[line:]).encode(errors="surrogateescape"), dialect, limits.COLUMNS + 1):
+        cells = [cell.decode(errors="surrogateescape") for cell in found]
+        is_null = not any(cells) and dialect.escape == "backslash" and lines[line].startswith("\\N")
+        yield Row(cells, ["\\N"] if is_null else _filled(cells), line, line + count)
+        line += count
+
+
+def _plain_rows(lines: list[str], start: int, dialect: Dialect) -> Iterator[Row]:
     split = partial(
         csv.reader,
-        delimiter=delimiter or "\0",
-        quotechar=quote or None,
-        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
-        skipinitialspace=skip_spaces,
+        delimiter=dialect.delimiter or "\0",
+        quotechar=dialect.quote or None,
+        quoting=csv.QUOTE_MINIMAL if dialect.quote else csv.QUOTE_NONE,
+        skipinitialspace=dialect.skip_spaces,
     )
     reader, line = split(islice(lines, start, None)), start
     try:

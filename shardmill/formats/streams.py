@@ -7,6 +7,7 @@ import lzma
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,29 +17,22 @@ from isal import igzip, isal_zlib
 
 from shardmill import storage
 from shardmill.errors import DataError
+from shardmill.formats import binary
+from shardmill.formats.members import Members
 from shardmill.kernels.strings import Strings
 
 COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".xz")
 LINE_END = re.compile(rb"\r\n?|\n")
 TEXT_LINE_END = re.compile(r"\r\n?|\n")
 
+_xz_decompressor = partial(lzma.LZMADecompressor, lzma.FORMAT_XZ)
 _DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "gzip": (rb"\x1f\x8b", igzip.open),
-    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", bz2.open),
-    "xz": (rb"\xfd7zXZ\0", lzma.open),
+    "bzip2": (rb"BZh[1-9](1AY&SY|\x17rE8P)", lambda file: io.BufferedReader(Members(file, bz2.BZ2Decompressor))),
+    "xz": (rb"\xfd7zXZ\0", lambda file: io.BufferedReader(Members(file, _xz_decompressor))),
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", lambda file: pa.CompressedInputStream(file, "zstd")),
 }
 _READ_ERRORS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
-_NOT_TEXT = {
-    rb"PK\x03\x04": "a zip archive or an Excel spreadsheet (.xlsx). Unpack it, or save it as CSV",
-    rb"\xd0\xcf\x11\xe0": "an Excel spreadsheet (.xls). Save it as CSV",
-    rb"PAR1[\0-\x1f]": "a Parquet file. Use --format parquet",
-    rb"%PDF-": "a PDF document",
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
-    rb"SQLite format 3\0": "an SQLite database",
-    rb"(?s).{257}ustar[\0 ][0 ]": "a tar archive. Unpack it",
-    rb"[^\r\n]*\0": "a binary file, or UTF-16 with no byte-order mark (for that, use --encoding utf-16-le)",
-}
 
 
 def compression_of(path: str) -> str | None:
@@ -65,11 +59,10 @@ def decode(data: bytes, encoding: str, errors: str = "strict") -> tuple[str, str
 
 def encoding_of(path: str, compression: str | None, encoding: str) -> str:
     with open_bytes(path, compression) as file:
-        start = file.read(512)
+        start = file.read(binary.START_BYTES)
     text, used = decode(start, encoding, "replace")
-    for magic, kind in _NOT_TEXT.items():
-        if re.match(magic, text.encode() if used.startswith(("utf-16", "utf-32")) else start):
-            raise DataError(f"{path} is not text: it is {kind}.")
+    if kind := binary.kind_of(path, text.encode() if used.startswith(("utf-16", "utf-32")) else start):
+        raise DataError(f"{path} is not text: it is {kind}.")
     return used
 
 

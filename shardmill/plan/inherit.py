@@ -49,7 +49,7 @@ def inherit(
         raise UsageError(f"split: differs from that of {folder}, where rows would then change sides.")
     return replace(
         given,
-        input=replace(earlier.input, **changed),
+        input=replace(earlier.input, **changed, is_inherited=True),
         features=features,
         vocabularies=earlier.vocabularies,
         split=earlier.split if is_append else given.split,

@@ -1,10 +1,33 @@
 """The keys under `input`: which files to read, and how."""
 
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
+from shardmill.kernels.csv import MARK_BYTES, SPACES
 from shardmill.spec import checks
-from shardmill.spec.checks import either, integer, key, mapping_of, mark, one_of, text, texts
+from shardmill.spec.checks import boolean, either, integer, key, mapping_of, mark, one_of, text, texts
+
+_NAMED_DELIMITERS = {"tab": "\t", "space": " ", "none": ""}
+_CODE = re.compile(r"\\(?:t|([01][0-7]{2})|(?:x|u00)([0-7][0-9a-fA-F]))")  # \t, \001, \x01 or \u0001
+
+
+def _marks(written: str, where: str, expected: str) -> str:
+    marks = _CODE.sub(lambda code: chr(int(code[2], 16) if code[2] else int(code[1] or "11", 8)), written)
+    if marks.isalnum() or re.search("[\r\n\ud800-\udfff]", marks) or len(marks.encode()) > MARK_BYTES:
+        raise checks.wrong(where, written, f"{expected} (at most {MARK_BYTES} bytes)")
+    return marks
+
+
+def _delimiter(value: Any, where: str) -> str:
+    if (written := text(value, where)) == SPACES or written in _NAMED_DELIMITERS:
+        return _NAMED_DELIMITERS.get(written, written)
+    return _marks(written, where, '`tab`, `space`, `spaces`, `none`, or a mark such as ";", "::" or \\001')
+
+
+def _comment(value: Any, where: str) -> str:
+    return "" if (written := text(value, where)) == "none" else _marks(written, where, '`none`, or a mark such as "#"')
 
 
 @dataclass(frozen=True)
@@ -13,9 +36,13 @@ class Input:
         either(Mapping, mapping_of(texts, checks.split_name), texts), ()
     )
     format: str | None = key(text)
-    delimiter: str | None = key(mark)
+    delimiter: str | None = key(_delimiter, is_new=lambda delimiter: len(delimiter.encode()) > 1)
     quote: str = key(mark, '"')
-    escape: str | None = key(one_of(["backslash"]), is_new=True)
+    escape: str | None = key(one_of(["backslash", "quoted"]), is_new=True)
+    trim: bool | None = key(boolean, is_new=True)
+    comment: str | None = key(_comment, is_new=True)
+    row_names: bool | None = key(boolean, is_new=True)
+    repeated_headers: str = key(one_of(["skip", "keep"]), "skip", is_new=True)
     columns: tuple[str, ...] | None = key(texts)
     skip_rows: int | None = key(integer(0))
     short_rows: str = key(one_of(["reject", "pad"]), "reject")
@@ -24,3 +51,5 @@ class Input:
     thousands: str | None = key(mark)
     missing: tuple[str, ...] = key(texts, ())
     lines: dict[str, int] = key(mapping_of(integer(1, 2**31)), {})
+    # Not a key. An earlier dataset's spellings hold, so no setting that would change a cell is detected anew.
+    is_inherited: bool = field(default=False, compare=False)

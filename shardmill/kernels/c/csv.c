@@ -1,10 +1,5 @@
 /* Delimited text to columns. Cells follow the rules of Python's csv module, and lines are physical lines. */
-#include "common.h"
-
-typedef struct { i64 delimiter, quote, skip_spaces, columns, pad; } Dialect; /* an unused mark is -1 */
-typedef struct { i64 used, line, rows, bad_rows, blank_rows, open_quote_line; } Progress;
-typedef struct { u32 start, size; } Cell; /* `size` counts a doubled quote once */
-typedef struct { i64 line, last_line, cells, stray_cell; } BadRow;
+#include "csv.h"
 
 #define HAS_DOUBLED_QUOTES 0x80000000u
 
@@ -25,10 +20,6 @@ static inline const u8 *find_mark(const u8 *p, const u8 *end, u8 mark) {
     return p;
 }
 
-static inline const u8 *past_line_end(const u8 *p, const u8 *end) {
-    return p + 1 + (*p == '\r' && p + 1 < end && p[1] == '\n');
-}
-
 static inline u8 mark_or_line_end(i64 mark) { return mark < 0 ? '\n' : (u8)mark; }
 
 /* The quote that closes a cell whose text starts at `p`, or else `end`. */
@@ -46,10 +37,30 @@ static int is_blank(const u8 *p, const u8 *end, i64 delimiter, i64 quote) {
     return p == end;
 }
 
+/* Whether each line of a quoted row would be a whole row by itself. A delimiter before a space is punctuation. */
+int holds_rows(const u8 *p, const u8 *end, const Dialect *dialect) {
+    const i64 size = dialect->delimiter_size, is_spaced = dialect->skip_spaces || dialect->trim;
+    if (dialect->columns < 2 || dialect->quote < 0 || !size) return 0;
+    const u8 mark = dialect->delimiter_text[0];
+    for (i64 cells = 1, has_two = 0;;) {
+        if ((p = find_mark(p, end, mark)) == end) return cells == dialect->columns && has_two;
+        if (is_line_end(*p)) {
+            if (cells != dialect->columns || p[-1] == '\\') return 0;
+            p = past_line_end(p, end), cells = has_two = 1;
+        } else if (starts_with(p, end, dialect->delimiter_text, size)) {
+            p += size;
+            if (++cells > dialect->columns || (p < end && *p == ' ' && mark != '\t' && !is_spaced)) return 0;
+        } else {
+            p++;
+        }
+    }
+}
+
 /* Find the cells of whole rows, at most `room` good and bad ones together. `progress->line` is the first line's
-   number on entry. A quote that swallows other lines stops the parse, with `open_quote_line` set. */
+   number on entry. A quote that swallows other lines stops the parse, with `open_quote_line` set. `marks` has
+   room for one to a row. */
 i64 csv_split(const u8 *data, i64 size, i64 is_last, const Dialect *dialect, i64 room, Progress *progress,
-              Cell *cells, i64 *lines, BadRow *bad_rows) {
+              Cell *cells, i64 *lines, BadRow *bad_rows, const u64 *names, Mark *marks) {
     const u8 *p = data, *end = data + size;
     const u8 delimiter = mark_or_line_end(dialect->delimiter);
     const i64 columns = dialect->columns, quote = dialect->quote, skip_spaces = dialect->skip_spaces;
@@ -89,6 +100,10 @@ i64 csv_split(const u8 *data, i64 size, i64 is_last, const Dialect *dialect, i64
             bad_rows[progress->bad_rows++] = (BadRow){progress->line, line, count, stray_cell};
         } else {
             while (count < columns) row[count++] = (Cell){0, 0};
+            if (UNLIKELY(is_like_header(data, row, columns, names)))
+                marks[progress->marks++] = (Mark){(u32)progress->rows, LIKE_HEADER};
+            else if (UNLIKELY(line != progress->line) && holds_rows(row_start, p, dialect))
+                marks[progress->marks++] = (Mark){(u32)progress->rows, HOLDS_ROWS};
             lines[progress->rows++] = progress->line;
         }
         if (p < end) p = past_line_end(p, end);
@@ -125,18 +140,16 @@ i64 csv_gather(const u8 *data, i64 size, const Cell *cells, i64 rows, const Dial
     return 0;
 }
 
-typedef struct { i64 ends_in_quote, lines, first_row, lines_before_first_row; } Scan;
-
 /* Follow the quotes through whole lines that start inside a quoted cell or outside one. `first_row` is where the
    first row starts, or -1. The rule for an opening quote is csv_split's: only at the start of a cell. */
 i64 csv_scan(const u8 *data, i64 size, const Dialect *dialect, i64 in_quote, Scan *scan) {
     const u8 *p = data, *end = data + size;
     const u8 quote = mark_or_line_end(dialect->quote);
     i64 doubled = 0;
-    *scan = (Scan){0, 0, in_quote ? -1 : 0, 0};
+    *scan = (Scan){BETWEEN_ROWS, 0, in_quote ? -1 : 0, 0};
     for (;;) {
         if (in_quote) {
-            if ((p = find_closing_quote(p, end, quote, &scan->lines, &doubled)) == end) return scan->ends_in_quote = 1;
+            if ((p = find_closing_quote(p, end, quote, &scan->lines, &doubled)) == end) return scan->ends_in = IN_QUOTES;
             p++, in_quote = 0;
         }
         if ((p = find_mark(p, end, quote)) == end) return 0;

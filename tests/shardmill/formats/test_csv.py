@@ -86,7 +86,7 @@ def spreadsheet():
 @pytest.mark.parametrize(
     ("content", "what"),
     [
-        (spreadsheet(), "a zip archive or an Excel spreadsheet"),
+        (spreadsheet(), "an Excel spreadsheet"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "an Excel spreadsheet"),
         (b"\x89PNG\r\n\x1a\n", "an image"),
         (b"\x01\x02\0\x03", "a binary file"),

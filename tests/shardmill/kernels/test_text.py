@@ -150,8 +150,8 @@ def test_a_scan_from_any_line_finds_the_next_row_that_python_does(seed):
     lines = [line.encode() for line in io.StringIO(text, newline="")]
     row_lines = [line for line, _ in rows_and_lines(text)] + [len(lines) + 1]
     for index in range(len(lines)):
-        before = csv_kernel.scan(b"".join(lines[:index]), DIALECT, in_quote=False)
-        after = csv_kernel.scan(b"".join(lines[index:]), DIALECT, before.ends_in_quote)
+        before = csv_kernel.scan(b"".join(lines[:index]), DIALECT, csv_kernel.BETWEEN_ROWS)
+        after = csv_kernel.scan(b"".join(lines[index:]), DIALECT, before.ends_in)
         next_row = min(line for line in row_lines if line > index)
         assert before.lines + after.lines_before_first_row + 1 == next_row
         assert after.first_row == sum(map(len, lines[index : next_row - 1]))
