@@ -10,7 +10,7 @@ _SPREADSHEET = ". Save it as CSV"
 # What `filetype` doesn't know, or what we have advice for.
 _BY_START = {
     rb"PAR1[\0-\x1f]": "a Parquet file. Use --format parquet",
-    rb"Obj\x01": "an Avro file. Use --format avro",
+    rb"Obj\x01.*?avro\.(?:schema|codec)": "an Avro file. Use --format avro",
     rb"ARROW1\0|\xff\xff\xff\xff..\0\0": "an Arrow file. Use --format arrow",
     rb"ORC[\0-\x1f]": "an ORC file. Save it as Parquet",
     rb"\x93NUMPY": "a NumPy array. Load it, and give it to `convert()` in Python",

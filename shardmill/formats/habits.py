@@ -11,8 +11,17 @@ from itertools import islice
 from typing import Any
 
 from shardmill.errors import DataError
-from shardmill.formats.header import Reading, has_row_names, read_table
-from shardmill.formats.sample import SAMPLE_ROWS, Row, data_numbers, heads_numbers, is_number, lines_of, split_rows
+from shardmill.formats.header import Reading, dialect_of, has_row_names, read_table
+from shardmill.formats.sample import (
+    SAMPLE_ROWS,
+    Row,
+    data_numbers,
+    heads_numbers,
+    is_missing,
+    is_number,
+    lines_of,
+    split_rows,
+)
 from shardmill.kernels.csv import SPACES, Dialect
 from shardmill.names import Names
 from shardmill.spec.input import Input
@@ -20,7 +29,6 @@ from shardmill.spec.input import Input
 RARE_DELIMITERS = ("\x01", "::", SPACES)
 
 _MOST = 0.8  # of the rows, which leaves room for a footer or a bad one
-_MISSING_WORDS = ("", "na", "n/a", "nan", "null")
 _FIRST_LINE = re.compile(r"\s*+([^\r\n]*)")
 _LINE = re.compile(r"[^\r\n]+")
 _R_TABLE = re.compile(r'"[^"\r\n]*"(?: "|\r?\n"[^"\r\n]*" \S)')
@@ -55,9 +63,13 @@ def _has_comments(sample: str, options: Input, wanted: frozenset[str], names: li
     if names == [cell.strip() for cell in top.cells] or any(row.cells[0].startswith("#") for row in below):
         return False  # they were taken for titles, or values start so
     comments = [line.rstrip() for line in lines[: top.line] if line.startswith("#")]
+    if not comments:
+        return False
     is_spaced = all(comment[1:2] in ("", " ", "#") for comment in comments)
-    last = split_rows([comments[-1].lstrip("# ")], 0, Dialect(table.delimiter, options.quote))
-    fits = bool(last) and len(last[0].cells) == table.width
+    at = max(place for place, line in enumerate(lines[: top.line]) if line.startswith("#"))
+    uncommented = [lines[at].lstrip("# "), *lines[at + 1 :]]
+    last = split_rows(uncommented, 0, dialect_of(lines, options, table.delimiter)._replace(comment=""))[0]
+    fits = last.line == 0 and len(last.cells) == table.width
     if options.columns is not None:
         return (is_spaced or not fits) and (table.width > 1 or top.is_numbers)
     if not fits:
@@ -132,8 +144,9 @@ def has_padded_words(body: str, dialect: Dialect) -> bool:
     top = "".join(line[0] for line in islice(_LINE.finditer(body), 3))
     if f"{mark} " not in top and f" {mark}" not in top:
         return False
+    body = re.sub(r"(?s)\\.", "qq", body[: 1 << 18]) if dialect.escape else body[: 1 << 18]
     if quote := re.escape(dialect.quote):
-        body = re.sub(f"{quote}[^{quote}]*(?:{quote}|$)", lambda cell: "q" * len(cell[0]), body[: 1 << 18])
+        body = re.sub(f"{quote}[^{quote}]*(?:{quote}|$)", lambda cell: "q" * len(cell[0]), body)
     rows = [line[0].split(mark) for line in islice(_LINE.finditer(body), SAMPLE_ROWS)]
     rows = [row for row in rows if len(row) == dialect.columns and "".join(row).strip()]
     is_padded = (
@@ -142,8 +155,8 @@ def has_padded_words(body: str, dialect: Dialect) -> bool:
         or (len(rows) > 2 and len({tuple(map(len, row[:-1])) for row in rows}) == 1 and _pads_inner_cells(rows))
     )
     cells = (cell.lstrip(" ") if dialect.skip_spaces else cell for row in rows for cell in row)
-    padded = (cell.strip(" ") for cell in cells if cell != cell.strip(" "))
-    return is_padded and any(not is_number(cell) and cell.lower() not in _MISSING_WORDS for cell in padded)
+    padded = [cell.strip(" ") for cell in cells if cell != cell.strip(" ")]
+    return is_padded and len(padded) > 1 and any(not is_number(cell) and not is_missing(cell) for cell in padded)
 
 
 def _pads_inner_cells(rows: list[list[str]]) -> bool:

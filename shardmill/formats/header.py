@@ -10,6 +10,7 @@ from shardmill.formats.sample import (
     Row,
     data_numbers,
     heads_numbers,
+    is_missing,
     is_number,
     lines_of,
     split_rows,
@@ -68,7 +69,7 @@ def find_header(sample: str, options: Input, wanted: frozenset[str]) -> Header |
     reading, notices = read_table(lines, options, wanted)
     if reading is None:
         return None
-    top, start, dialect = reading.rows[0], _start(lines, options), _dialect(lines, options, reading.delimiter)
+    top, start, dialect = reading.rows[0], _start(lines, options), dialect_of(lines, options, reading.delimiter)
     if options.comment and (comments := sum(line.startswith(options.comment) for line in lines[:start])):
         notices.append(f"skipped {counted(comments, 'comment line')} at the top; if that is wrong, use --skip-rows")
     if reading.titles:
@@ -88,7 +89,7 @@ def find_header(sample: str, options: Input, wanted: frozenset[str]) -> Header |
             top, cells = top._replace(cells=["", *top.cells]), ()
             reading = reading._replace(rows=[top, *reading.rows[1:]])
         names = [cell.strip() for cell in top.cells]
-        notices += _check_header(reading, lines, options.quote)
+        notices += _check_header(reading, lines, options.quote) or _check_second_row(reading)
     elif [cell.strip().casefold() for cell in top.cells] == [name.casefold() for name in options.columns]:
         names = list(options.columns)
         notices.append("the first line repeats `columns`, so it is taken as a header")
@@ -136,7 +137,7 @@ def _start(lines: list[str], options: Input) -> int:
     return start
 
 
-def _dialect(lines: list[str], options: Input, delimiter: str) -> Dialect:
+def dialect_of(lines: list[str], options: Input, delimiter: str) -> Dialect:
     dialect = Dialect(
         delimiter,
         options.quote,
@@ -171,7 +172,7 @@ def _is_repeat(top: Row, row: Row) -> bool:
 
 
 def _read(lines: list[str], start: int, delimiter: str, options: Input, wanted: frozenset[str]) -> Reading | None:
-    if not (rows := split_rows(lines, start, _dialect(lines, options, delimiter))):
+    if not (rows := split_rows(lines, start, dialect_of(lines, options, delimiter))):
         return None
     is_told = options.skip_rows is not None or options.columns is not None
     is_told = is_told or bool(options.row_names and has_row_names(rows))
@@ -244,7 +245,7 @@ def _one_column(lines: list[str], options: Input) -> Reading:
 
 
 def _untitled(lines: list[str], options: Input, delimiter: str) -> Reading:
-    return Reading(delimiter, split_rows(lines, _start(lines, options), _dialect(lines, options, delimiter)), [])
+    return Reading(delimiter, split_rows(lines, _start(lines, options), dialect_of(lines, options, delimiter)), [])
 
 
 def _most_consistent(readings: list[Reading], lines: list[str], quote: str) -> Reading:
@@ -312,6 +313,24 @@ def _check_header(reading: Reading, lines: list[str], quote: str) -> list[str]:
                 f"the first row is taken as the header, but {quoted(name)} looks like data; if it is, use --columns"
             ]
     return []
+
+
+def _check_second_row(reading: Reading) -> list[str]:
+    """Words above columns of numbers are units, or the lower half of a header."""
+    if len(reading.rows) < 4 or _is_repeat(*reading.rows[:2]) or any(map(is_number, reading.rows[1].filled)):
+        return []
+    second, below = reading.rows[1], reading.rows[2:]
+    words = [
+        cell
+        for position, cell in enumerate(second.cells)
+        if not is_missing(cell) and (values := values_below(position, below)) and all(map(is_number, values))
+    ]
+    if len(words) < 2 and not (words and len(second.filled) > len(reading.rows[0].filled)):
+        return []
+    return [
+        f"the row below the header is taken as data, but {listed(words, 3)} may be units or names. For names, use "
+        f"--skip-rows {second.line}; for units, --skip-rows {second.next_line} and --columns"
+    ]
 
 
 def _is_like(name: str, values: list[str]) -> bool:

@@ -33,6 +33,11 @@ def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_missing(cell: str) -> bool:
+    """As it would be among numbers."""
+    return cell.strip().lower() in ("", "na", "n/a", "nan", "null")
+
+
 def lines_of(sample: str) -> list[str]:
     return list(io.StringIO(sample, newline=""))
 

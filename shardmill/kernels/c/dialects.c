@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     i64 cells, stray_cell, is_comment, is_filled, has_odd_escape;
     i64 open_quote; /* the line ends above a quote that swallows other lines, or -1 */
-    i64 ends_in;    /* where the input ended, if it did before the row's line end; else -1 */
+    i64 ends_in;    /* the state of the next line, if the input ended inside a cell; else -1 */
 } Row;
 
 static void start_reader(Reader *in, const u8 *data, i64 size, const Dialect *dialect, u8 *text) {
@@ -174,7 +174,7 @@ static Row read_row(Reader *in, i64 state, Cell *cells, i64 room) {
         if (row.cells < room) cells[row.cells] = cell;
         row.cells++;
         if (d->is_spaces) pass_spaces(in);
-        if (in->p == in->end && row.ends_in < 0) row.ends_in = IN_CELL;
+        if (in->p == in->end && row.ends_in < 0 && d->escape == ALL_ESCAPES) row.ends_in = IN_CELL;
         if (in->p == in->end || ends_row(in, in->p)) return row;
         in->p += d->delimiter_size;
     }

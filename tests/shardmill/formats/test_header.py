@@ -196,3 +196,10 @@ def test_a_space_is_the_delimiter_only_when_asked(tmp_path):
 def test_an_unclosed_quote_in_the_header_is_refused(tmp_path, rows):
     with pytest.raises(DataError, match="line 1: a quote opens in the header"):
         read(tmp_path, 'a,"b\n' + "x,y\n" * rows)
+
+
+def test_units_or_names_below_the_header_get_a_notice(tmp_path):
+    rows = "nail,3,1\nbolt,4,2\n"
+    assert '"kg", "cm" may be units' in read(tmp_path, "item,weight,length\n,kg,cm\n" + rows).notices
+    assert "For names, use --skip-rows 1;" in read(tmp_path, "Goods,Sizes,\nitem,weight,length\n" + rows).notices
+    assert not read(tmp_path, "item,weight,length\nnut,NA,NA\n" + rows).notices
