@@ -33,7 +33,7 @@ setup(
         "google-cloud-storage>=3",
         "google-crc32c>=1.6",
         "clevercsv>=0.8",
-        "duckdb>=1.4",
+        "duckdb>=2,<3",
         "fastavro>=1.9",
         "filetype>=1.2",
         "isal>=1.7",

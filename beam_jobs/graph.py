@@ -6,6 +6,7 @@ from beam_jobs.transforms import (
     BuildVocabularies,
     DeclareColumns,
     EncodeExamples,
+    FindDuplicates,
     InferSpec,
     ReadRows,
     ScanChunks,
@@ -41,4 +42,6 @@ def _prepared(chunks: beam.PCollection, job: Job) -> beam.PCollection | None:
     done = None
     if shaping.needs_rows(job.plan):
         done = chunks | "ReadToDeclare" >> ReadRows(job, done, "Typing") | DeclareColumns(job)
+    if "unique" in job.plan.spec.operators:
+        done = chunks | "ReadToCompare" >> ReadRows(job, done, "Comparing") | FindDuplicates(job)
     return done

@@ -18,7 +18,7 @@ from shardmill.publishing import workspace
 from shardmill.scratch.threads import thread_pool
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
-from shardmill.steps import declare
+from shardmill.steps import declare, tables
 from shardmill.steps.job import Job
 
 _RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
@@ -43,17 +43,17 @@ def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tup
             nearest = suggestion(name, (*_RUN_OPTIONS, *FLAGS))
             raise UsageError(f"{name}: unknown option. {nearest} Beam's options go in `beam_args`.")
     spec = load.load(spec_source, {name: value for name, value in options.items() if name in FLAGS})
-    tables: Mapping[str, Any] = {}
+    in_memory: Mapping[str, Any] = {}
     if (
         isinstance(inputs, Mapping)
         and inputs
         and all(is_table(each) and not hasattr(each, "dtype") for each in inputs.values())
     ):
-        tables = inputs
+        in_memory = inputs
     elif is_table(inputs):
-        tables = {"train": inputs}
+        in_memory = {"train": inputs}
     if inputs is not None:
-        spec = replace(spec, input=replace(spec.input, files=() if tables else _files(inputs)))
+        spec = replace(spec, input=replace(spec.input, files=() if in_memory else _files(inputs)))
     fit_from, chunk_bytes = options.get("fit_from"), options.get("chunk_bytes")
     return spec, Request(
         overwrite=bool(options.get("overwrite")),
@@ -63,7 +63,7 @@ def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tup
         spec_path=load.spec_path(spec_source),
         input_keys=load.input_keys(spec_source, options),
         chunk_bytes=None if chunk_bytes is None else checks.integer(1)(chunk_bytes, "--chunk-bytes"),
-        tables=tables,
+        tables=in_memory,
     )
 
 
@@ -96,10 +96,12 @@ def planned(
         if made is None:
             raise UpToDate(f"{job.output} already has every input.")
         PLAN.hold(job.scratch, made)
+        made.spec = shaping.with_earlier_operators(made)
+        tables.load(job)
         if is_own_pipeline:
             recipe.expect_columns(made)
         recipe.questions(made)  # for its errors, before any row is read
-        if not shaping.needs_rows(made) and not (made.expected and made.spec.operators):
+        if not shaping.needs_rows(made) and not (made.expected and shaping.is_shaped(made.spec)):
             declare.conclude(job, None)
         try:
             yield job, lease

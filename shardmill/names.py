@@ -13,11 +13,15 @@ class Names:
 
     def __init__(self, names: Iterable[str]) -> None:
         self.exact = dict.fromkeys(names)
-        counts = Counter(map(_folded, self.exact))
+        self._counts = counts = Counter(map(_folded, self.exact))
         self._loose = {_folded(name): name for name in self.exact if counts[_folded(name)] == 1}
 
     def find(self, name: str) -> str | None:
         return name if name in self.exact else self._loose.get(_folded(name))
+
+    def has_like(self, name: str) -> bool:
+        """Whether any name could match this one."""
+        return _folded(name) in self._counts
 
     def expand(self, pattern: str) -> list[str]:
         """The one name that `pattern` spells, or else all that it matches."""

@@ -48,6 +48,9 @@ class Notes:
                 note = first._replace(times=held[1].times + note.times)
             self._first[text] = place, note
 
+    def times(self, text: str) -> int:
+        return self._first[text][1].times if text in self._first else 0
+
     def notices(self) -> list[str]:
         notes = [note for _, note in self._first.values()]
         said = [str(note) for note in sorted(notes, key=lambda note: (note.file, note.line, note.text))]

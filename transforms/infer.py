@@ -13,7 +13,7 @@ from shardmill.rows import Rows
 from shardmill.steps import declare, infer
 from shardmill.steps.job import Job
 
-from .operate import admitted, operated
+from .operate import FindDuplicates, admitted, operated
 from .steps import Accumulate, Once, added_up, after
 from .trail import trail_of
 
@@ -70,7 +70,7 @@ class InferSpec(beam.PTransform):
         job = self._job
         rows = rows if self._is_prepared else prepared(job, rows)
         # Dividing by fractions changes no cell, so it would be work for nothing.
-        is_plain = not job.plan.spec.operators and job.plan.spec.split.column is None
+        is_plain = not shaping.is_shaped(job.plan.spec) and job.plan.spec.split.column is None
         return _examined(job, admitted(job, rows) if is_plain else operated(job, rows), infer)
 
 
@@ -79,8 +79,10 @@ def prepared(job: Job, rows: beam.PCollection) -> beam.PCollection:
     plan, has_user_code = job.plan, trail_of(rows).has_user_code
     if plan.expected and not has_user_code:
         recipe.questions(replace(plan, expected=[]))  # raises, since nothing can add the column
-    if shaping.needs_rows(plan) or (plan.spec.operators and has_user_code):
+    if shaping.needs_rows(plan) or (shaping.is_shaped(plan.spec) and has_user_code):
         rows = after(rows, rows | DeclareColumns(job), "WaitForColumns")
+    if "unique" in plan.spec.operators:
+        rows = after(rows, rows | FindDuplicates(job), "WaitForDuplicates")
     return rows
 
 

@@ -1,13 +1,17 @@
 """From rows as they were read to the stream that inference, fitting and encoding take."""
 
+from functools import partial
+
 import apache_beam as beam
 
 from shardmill import operators
+from shardmill.errors import UsageError
 from shardmill.rows import Rows
 from shardmill.steps import admit, operate
 from shardmill.steps.job import Job
 
-from .steps import each
+from .exchange import Exchange, route_of
+from .steps import Accumulate, each
 from .trail import marked, trail_of
 
 
@@ -23,3 +27,21 @@ def operated(job: Job, rows: beam.PCollection) -> beam.PCollection:
     if not operators.any_in(job.plan.spec):
         return rows
     return marked(rows | "Operate" >> each(job, operate.operate, Rows), trail_of(rows))
+
+
+class FindDuplicates(beam.PTransform):
+    """Decides which rows `unique` keeps. The verdicts go to scratch, and the output says they are there."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        job, route = self._job, route_of(rows.pipeline, self._job)
+        if trail_of(rows).has_user_code:
+            raise UsageError("`unique` can't follow a transform of your own, which may give one batch twice.")
+        keys = rows | "Keys" >> beam.ParDo(Accumulate(job, partial(operate.KeySender, route=route))).with_outputs(
+            "Sent"
+        )
+        verdicts = keys.Sent | "Judge" >> Exchange(job, partial(operate.judge, route=route))
+        return verdicts | "Save" >> Exchange(job, operate.save_verdicts)

@@ -29,6 +29,11 @@ def add_spec_arguments(parser: argparse.ArgumentParser) -> None:
     }.items():
         features.add_argument(name, action="append", metavar="COL", help=meaning)
 
+    shaping = parser.add_argument_group("shaping rows")
+    flag(shaping, "--derive", action="append", metavar="NAME=EXPRESSION", help="compute a column in SQL; repeatable")
+    flag(shaping, "--where", action="append", metavar="EXPRESSION", help="keep the rows where this is true; repeatable")
+    flag(shaping, "--unique", action="append", metavar="COL", help="keep the first row of each value; repeatable")
+
     reading = parser.add_argument_group("reading")
     flag(reading, "--format", help="such as csv, text, jsonl, parquet or images; default: as the files tell")
     flag(reading, "--encoding", help="such as cp1252 or gbk; default: UTF-8, or what a byte-order mark says")

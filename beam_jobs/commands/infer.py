@@ -3,11 +3,15 @@
 import argparse
 import sys
 
-from beam_jobs.commands.arguments import add_spec_arguments as add_arguments
-from beam_jobs.commands.arguments import parse_arguments
+from beam_jobs.commands.arguments import add_spec_arguments, parse_arguments
 from beam_jobs.quiet import import_beam_quietly
 
 __all__ = ["add_arguments", "parse_arguments", "run"]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [INPUT...] [options]"  # argparse can't make one from a flag that shows a per cent sign
+    add_spec_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -76,6 +76,8 @@ def extended(text: bytes, tokens: pa.Array, options: VocabularyOptions) -> bytes
     tokens = tokens.filter(pc.invert(pc.is_in(tokens, lines))) if len(lines) else tokens
     if options.max_size is not None:
         tokens = tokens[: max(0, options.max_size + len(leading_tokens(options)) - len(lines))]
+    if options.order == "name" and (options.file is None or len(lines) > len(leading_tokens(options))):
+        tokens = tokens.sort()  # after `max_size` has chosen them by count
     return text + Strings.from_arrow(pc.binary_join_element_wise(tokens, _NOTHING, _NEWLINE)).joined.tobytes()
 
 

@@ -4,12 +4,20 @@ from dataclasses import replace
 
 from shardmill.errors import UsageError, suggestion
 from shardmill.operators.base import Operator
+from shardmill.operators.derive import Derive
+from shardmill.operators.join import Join
 from shardmill.operators.split import Divide
+from shardmill.operators.unique import Unique
+from shardmill.operators.where import Where
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
 
 OPERATORS: dict[str, type[Operator]] = {
+    "join": Join,
     "split": Divide,
+    "derive": Derive,
+    "where": Where,
+    "unique": Unique,
 }
 
 

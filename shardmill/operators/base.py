@@ -17,10 +17,12 @@ class Column(NamedTuple):
     """What the stream declares of one column."""
 
     sources: frozenset[str]  # the input's columns that it is made from
-    type: Any = None  # an Arrow type. None: cells as the format gives them, or a type that is still to be inferred
+    type: Any = None  # an Arrow type, or None while the input's types are still to be inferred
+    is_of_input: bool = False  # if so, it has cells as the format gives them, whatever its `input.types`
 
 
 Columns = dict[str, Column]
+HIDDEN = "\0"  # starts the name of a column that operators keep for each other, and that no later step sees
 
 
 class Context(NamedTuple):
@@ -28,6 +30,8 @@ class Context(NamedTuple):
     folder: str = ""  # where the dataset's own files are
     divided: Sequence[str] = ()  # the splits of files that `split` divides
     is_serving: bool = False
+    joins: Sequence[dict[str, Any]] = ()  # each table's entry in the manifest
+    scratch: str = ""
 
 
 class Operator:
@@ -38,9 +42,11 @@ class Operator:
 
     def __init__(self, given: Columns, context: Context) -> None:
         """Raise `UsageError` here for what doesn't fit the `given` columns. No row has been read yet."""
-        self.settings = context.spec.operators.get(self.name)
+        self.settings: Any = context.spec.operators.get(self.name)
         self.given, self.context = given, context
         self.uses: set[str] = set()  # the given columns that it reads
+        self.typed: set[str] = set()  # those of the input among them that it needs in their `input.types`
+        self.reads_whole_rows = False
 
     @classmethod
     def check(cls, value: Any, where: str) -> Any:
@@ -48,12 +54,40 @@ class Operator:
         raise NotImplementedError
 
     @classmethod
+    def from_flag(cls, value: Any, settings: Any) -> Any:
+        """Its settings with the flag of its name applied, where there is such a flag."""
+        return value
+
+    @classmethod
+    def anchored(cls, settings: Any, folder: str) -> Any:
+        """Its settings with their relative paths started at `folder`."""
+        return settings
+
+    @classmethod
+    def inherited(cls, settings: Any, earlier: Any) -> Any:
+        """For a run that repeats an earlier dataset's. None if this run's own settings contradict them."""
+        return earlier if settings == earlier else None
+
+    @classmethod
+    def names_in(cls, settings: Any) -> Iterable[str]:
+        """The columns that its settings name, for those that exist only when named."""
+        return ()
+
+    @classmethod
     def is_in(cls, spec: Spec) -> bool:
         return cls.name in spec.operators
+
+    def parts(self) -> "list[Operator]":
+        """Itself, and any operator that it applies for its own ends."""
+        return [self]
 
     def columns(self) -> Columns:
         """Those of the batches that it gives."""
         return self.given
+
+    def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
+        """Where it `reads_whole_rows`: `HIDDEN` columns, made before any operator has changed a cell."""
+        return {}
 
     def apply(self, rows: Rows) -> Iterator[Rows]:
         """At least one batch, even an empty one: a batch also carries its bad rows and its counts."""
@@ -65,6 +99,12 @@ class Operator:
             raise unknown_column(where, name, self.given)
         self.uses.add(exact)
         return exact
+
+    def with_columns(self, rows: Rows, columns: dict[str, Any]) -> Rows:
+        """The rows with new columns, whose types are their own: text among them is not taken for numbers."""
+        marks, nested = ({name: of[name] for name in of.keys() - columns.keys()} for of in (rows.marks, rows.nested))
+        typed_text = rows.typed_text | dict.fromkeys(columns, True)
+        return replace(rows, columns=rows.columns | columns, typed_text=typed_text, marks=marks, nested=nested)
 
     def made_from(self, names: Iterable[str], kind: Any) -> Column:
         return Column(frozenset().union(*(self.given[name].sources for name in names)), kind)

@@ -4,63 +4,130 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardmill import limits
 from shardmill.errors import DataError, UsageError, listed, quoted
-from shardmill.features.cells import Cells, Faults
-from shardmill.kernels.fingerprint import fingerprints, mixed
-from shardmill.kernels.strings import Strings
+from shardmill.features.cells import Faults
+from shardmill.features.times import CLEAR_FORMATS, DAY_FIRST, MONTH_FIRST, is_time
+from shardmill.kernels.numbers import OK
+from shardmill.kernels.times import parse_times
 from shardmill.names import SPLIT_NAME_RULE, Names, is_split_name
-from shardmill.operators.base import Operator, without_bad
-from shardmill.rows import Rows, is_list
-from shardmill.spec.feature import Feature
+from shardmill.operators.base import HIDDEN, Columns, Context, Operator, without_bad
+from shardmill.operators.derive import Derive
+from shardmill.operators.hashes import as_fractions, cells_of, own_columns, row_hashes
+from shardmill.operators.typed import TypedOperator
+from shardmill.operators.until import by_time, ends_of
+from shardmill.rows import Rows
 from shardmill.spec.model import Spec, Split
 from shardmill.splits import TRAINING, WORDS, training_split
 
 
 def after_fractions(options: Split, of_files: list[str], divided: list[str]) -> list[str]:
     """The dataset's splits, given those that the files name and those that the fractions divide."""
-    if not options.fractions:
+    if not options.parts:
         return of_files
     kept = [split for split in of_files if split not in divided]
     for split in kept:
-        if split in options.fractions:
+        if split in options.parts:
             raise UsageError(
-                f"split.fractions: the files already give the split {quoted(split)}. Fractions divide only the "
+                f"{_key(options)}: the files already give the split {quoted(split)}. It divides only the "
                 "training split, so give this part another name."
             )
-    return [*options.fractions, *kept] if divided else kept
+    return [*options.parts, *kept] if divided else kept
+
+
+def _key(options: Split) -> str:
+    return "split.fractions" if options.fractions else "split.until"
 
 
 def check_divisible(options: Split, of_files: list[str]) -> None:
-    if options.fractions and not training_split(of_files):
-        raise UsageError(f"split.fractions: there is no training split to divide, only {listed(of_files)}.")
+    if options.parts and not training_split(of_files):
+        raise UsageError(f"{_key(options)}: there is no training split to divide, only {listed(of_files)}.")
 
 
-class Divide(Operator):
-    """Its keys are the spec's own `split`, which planning needs too."""
+class Divide(TypedOperator):
+    """Its keys are the spec's own `split`, which planning needs too.
+
+    It comes before `derive`, whose expressions may ask for the split, and computes the derived columns that it names.
+    """
 
     name = "split"
     drops_rows = True
 
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        spec = context.spec
+        self._options = options = spec.split
+        unique = spec.operators.get("unique") if options.fractions and options.by is None else None
+        self._is_typed = options.time is not None or isinstance(unique, list)
+        named = {
+            f"split.{key}": name for key in ("by", "column", "time") if (name := getattr(options, key)) is not None
+        }
+        self._where = next(iter(named), "unique")
+        self._names = list(named.values()) or (unique if isinstance(unique, list) else [])
+        self.reads_whole_rows = not self._names
+        self._derive = None
+        if spec.operators or self._is_typed:  # else the input's columns may be unknown
+            self._derive = Derive.only_for(self._names, self._where, given, context)
+            self.given = self._derive.columns() if self._derive else given
+            kinds = dict(
+                self.use_typed(name, self._where) if self._is_typed else (self.use(name, self._where), None)
+                for name in self._names
+            )
+            self._names, self.given = list(kinds), given
+            if self._derive:
+                self.uses = (self.uses & given.keys()) | self._derive.uses
+            if options.time is not None and (kind := kinds[self._names[0]]) is not None:
+                self._ends = ends_of(options, kind)
+
     @classmethod
     def is_in(cls, spec: Spec) -> bool:
-        return spec.split.column is not None or bool(spec.split.fractions)
+        return spec.split.column is not None or bool(spec.split.parts)
+
+    def parts(self) -> list[Operator]:
+        return [self, self._derive] if self._derive else [self]
 
     def apply(self, rows: Rows) -> Iterator[Rows]:
-        options, faults = self.context.spec.split, Faults(rows)
-        if options.column is not None:
-            names, index = _by_column(faults, _exact(rows, options.column))
-        elif rows.split in self.context.divided:
-            names, by = list(options.fractions), options.by and _exact(rows, options.by)
-            places = (mixed(row_hashes(faults, by), options.seed) >> 11) / 2.0**53
-            index = np.searchsorted(np.cumsum(list(options.fractions.values()))[:-1], places, side="right")
-        else:
+        if self._options.column is None and rows.split not in self.context.divided:
             yield rows
             return
-        yield without_bad(faults, replace(rows, split_names=names, split_index=index))
+        faults = Faults(rows)
+        seen = self._derive.computed(faults) if self._derive else rows
+        faults.rows, names = seen, [_exact(seen, name) for name in self._names]
+        if self._is_typed:
+            values, typed = self.values(faults, names)
+            faults.rows = replace(seen, columns=dict(zip(names, values, strict=True)), typed_text={})
+            rows = replace(
+                rows, columns=rows.columns | {n: c for n, c in typed.columns.items() if n.startswith(HIDDEN)}
+            )
+        splits, index = self._divided(faults, names)
+        yield without_bad(faults, replace(rows, split_names=splits, split_index=index))
+
+    def _divided(self, faults: Faults, names: list[str]) -> tuple[list[str], np.ndarray]:
+        options = self._options
+        if options.column is not None:
+            return _by_column(faults, names[0])
+        if options.time is not None:
+            return options.parts, by_time(faults, names[0], self._ends, len(options.until))
+        if options.by is not None:
+            _note_times(faults, names[0])
+        hashes = row_hashes(faults, names or own_columns(faults.rows), by_name=len(names) != 1)
+        ends = np.cumsum(list(options.fractions.values()))[:-1]
+        return options.parts, np.searchsorted(ends, as_fractions(hashes, options.seed), side="right")
+
+
+def _note_times(faults: Faults, column: str) -> None:
+    cells = cells_of(faults, column)
+    if cells.offsets is not None or not (cells.is_text or is_time(cells.values.type)):
+        return
+    is_one = np.asarray(cells.values.is_valid())
+    if cells.is_text:
+        is_one = parse_times(cells.strings(), CLEAR_FORMATS + DAY_FIRST + MONTH_FIRST)[1] == OK
+    text = f"{quoted(column)} holds times, which `split.by` hashes, so every split has early and late ones"
+    faults.note(
+        np.flatnonzero(is_one), text, "row", advice="To train on the past and test on the future, use `split.time`"
+    )
 
 
 def _exact(rows: Rows, column: str) -> str:
@@ -68,13 +135,8 @@ def _exact(rows: Rows, column: str) -> str:
     return column if column in rows.columns else Names(rows.columns).find(column) or column
 
 
-def _cells(faults: Faults, column: str) -> Cells:
-    array = faults.rows.columns.get(column, pa.nulls(len(faults.rows)))
-    return Cells(column, array, Feature(is_list=is_list(array.type)), (), faults)
-
-
 def _by_column(faults: Faults, column: str) -> tuple[list[str], np.ndarray]:
-    cells = _cells(faults, column)
+    cells = cells_of(faults, column)
     if cells.offsets is not None:
         raise UsageError(f"split.column: {quoted(column)} holds lists, and a row has one split.")
     encoded = pc.utf8_trim_whitespace(cells.text().fill_null("")).dictionary_encode()
@@ -88,22 +150,3 @@ def _by_column(faults: Faults, column: str) -> tuple[list[str], np.ndarray]:
     is_name = np.array([is_split_name(name) for name in names], np.bool_)
     cells.refuse(~is_name[index], "can't name a split", SPLIT_NAME_RULE.removesuffix("."))
     return [name if is_good else "" for name, is_good in zip(names, is_name, strict=True)], index
-
-
-def row_hashes(faults: Faults, by: str | None) -> np.ndarray:
-    """Of one column, or of all that the file holds, in a way that neither their order nor empty ones change."""
-    rows = faults.rows
-    total = np.zeros(len(rows), np.uint64)
-    own = rows.origin.columns if rows.origin else rows.columns
-    for column in [by] if by is not None else [name for name in own if name in rows.columns]:
-        cells = _cells(faults, column)
-        texts = Strings.from_arrow(pc.utf8_trim_whitespace(cells.values)) if cells.is_text else cells.strings()
-        salt = 0 if by is not None else int(fingerprints(Strings.of([column.strip().casefold()]))[0])
-        hashes = fingerprints(texts)
-        if cells.offsets is None:
-            total += mixed(hashes, salt) * (texts.lengths > 0)
-        else:
-            hashes += (np.arange(len(texts)) - np.repeat(cells.offsets[:-1], np.diff(cells.offsets))).view(np.uint64)
-            sums = np.append(np.uint64(0), np.cumsum(mixed(hashes, salt) * (texts.lengths > 0)))
-            total += np.diff(sums[cells.offsets])
-    return total

@@ -1,39 +1,74 @@
 """A spec's operators, one after another. Inference, fitting, encoding and serving all take their rows from here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
+from typing import TypeVar
 
 from shardmill.operators import OPERATORS
-from shardmill.operators.base import Column, Columns, Context, Operator
+from shardmill.operators.base import HIDDEN, Column, Columns, Context, Operator
 from shardmill.rows import Rows
+
+Kind = TypeVar("Kind", bound=Operator)
 
 
 class Stream:
     def __init__(self, inputs: Iterable[str], context: Context) -> None:
-        self.columns: Columns = {name: Column(frozenset([name])) for name in inputs}
+        self.columns: Columns = {name: Column(frozenset([name]), is_of_input=True) for name in inputs}
         self.operators: list[Operator] = []
         for kind in OPERATORS.values():
             if kind.is_in(context.spec) and not (context.is_serving and kind.drops_rows):
                 self.operators.append(operator := kind(self.columns, context))
                 self.columns = operator.columns()
+        self._parts = [part for operator in self.operators for part in operator.parts()]
+
+    def find(self, kind: type[Kind]) -> Kind | None:
+        return next((operator for operator in self.operators if isinstance(operator, kind)), None)
 
     def sources(self, columns: Iterable[str]) -> list[str]:
         """The input's columns that these are made from."""
         found = (sorted(self.columns[name].sources) if name in self.columns else [name] for name in columns)
         return list(dict.fromkeys(chain.from_iterable(found)))
 
-    @property
-    def inputs_used(self) -> list[str]:
-        """The input's columns that the operators read."""
-        return sorted({name for each in self.operators for used in each.uses for name in each.given[used].sources})
-
     def made_from(self, inputs: Iterable[str]) -> set[str]:
         """The columns that take any of these columns of the input."""
         inputs = set(inputs)
         return inputs | {name for name, column in self.columns.items() if column.sources & inputs}
 
-    def apply(self, rows: Rows) -> Iterator[Rows]:
+    @property
+    def uses(self) -> set[str]:
+        """The columns that the operators read."""
+        return {name for part in self._parts for name in part.uses}
+
+    @property
+    def inputs_used(self) -> list[str]:
+        return sorted({name for part in self._parts for used in part.uses for name in part.given[used].sources})
+
+    @property
+    def typed(self) -> set[str]:
+        """The input's columns that need an entry in `input.types`."""
+        return {name for part in self._parts for name in part.typed}
+
+    @property
+    def reads_whole_rows(self) -> bool:
+        return any(part.reads_whole_rows for part in self._parts)
+
+    def apply(
+        self, rows: Rows, wanted: Collection[str] | None = None, before: Operator | None = None
+    ) -> Iterator[Rows]:
+        """With `wanted`, other columns may be left out. With `before`, the rows as that operator gets them."""
+        for part in self._parts:
+            if part.reads_whole_rows:
+                rows = replace(rows, columns=rows.columns | part.from_whole_rows(rows))
+        if wanted is not None and not self.reads_whole_rows:  # so that no row is dropped from them in vain
+            rows = _with_only(rows, {*wanted, *self.uses})
         batches: Iterator[Rows] = iter([rows])
         for operator in self.operators:
+            if operator is before:
+                return batches
             batches = chain.from_iterable(map(operator.apply, batches))
-        return batches
+        return (_with_only(each, {name for name in each.columns if name[:1] != HIDDEN}) for each in batches)
+
+
+def _with_only(rows: Rows, names: set[str]) -> Rows:
+    return replace(rows, columns={name: cells for name, cells in rows.columns.items() if name in names})

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from shardmill import operators
 from shardmill.errors import UsageError, suggestion
 from shardmill.features import TYPES
 from shardmill.names import Names
+from shardmill.operators import OPERATORS
 from shardmill.spec import checks
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, to_data
@@ -19,7 +21,7 @@ _KEYS = {
     "split": ("split", "fractions"),
     "split_by": ("split", "by"),
 }
-FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", *_KEYS)
+FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", "derive", "where", "unique", *_KEYS)
 
 
 def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
@@ -32,10 +34,15 @@ def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
         if flag in _TYPE_FLAGS:
             for column in checks.list_of(checks.text)(value, where):
                 spec = _typed(spec, column, flag)
+        elif flag in OPERATORS and flag not in _KEYS:
+            settings = OPERATORS[flag].from_flag(value, spec.operators.get(flag))
+            spec = operators.checked(replace(spec, operators=spec.operators | {flag: settings}))
         elif flag in _KEYS:
             section, key = _KEYS[flag]
             part = _with_key(getattr(spec, section), key, _unpacked(flag, value), where)
-            spec = replace(spec, **{section: replace(part, column=None) if flag == "split" else part})
+            spec = replace(
+                spec, **{section: replace(part, column=None, time=None, until={}) if flag == "split" else part}
+            )
         else:
             earlier = spec.drop
             spec = _with_key(spec, flag, value, where)

@@ -11,6 +11,7 @@ from shardmill import limits, operators, storage
 from shardmill.errors import UsageError, describe_os_error, quoted, suggestion
 from shardmill.features import check_feature
 from shardmill.formats import FORMATS
+from shardmill.operators import OPERATORS
 from shardmill.plan.flags import apply_flags
 from shardmill.spec import checks, syntax
 from shardmill.spec.feature import Feature, Tokenizer
@@ -70,8 +71,12 @@ def _check(spec: Spec) -> None:
         raise checks.wrong("input.columns", len(options.columns), f"from 1 to {limits.COLUMNS:,} names")
     if options.decimal and options.decimal == options.thousands:
         raise UsageError("input.thousands: can't be the same as `decimal`.")
-    if spec.split.column is not None and spec.split.fractions:
-        raise UsageError("split: give either `fractions` or `column`.")
+    if (spec.split.column is not None) + bool(spec.split.fractions) + (spec.split.time is not None) > 1:
+        raise UsageError("split: give either `fractions`, `column` or `time`.")
+    if (spec.split.time is not None) != bool(spec.split.until):
+        raise UsageError(
+            "split: `time` and `until` go together, as in {time: ts, until: {train: 2026-11-01, test: null}}."
+        )
     for name, feature in spec.features.items():
         check_feature(name, feature)
     for name, vocabulary in spec.vocabularies.items():
@@ -100,6 +105,7 @@ def _anchored(spec: Spec, folder: str) -> Spec:
     return replace(
         spec,
         input=replace(spec.input, files=files),
+        operators={name: OPERATORS[name].anchored(each, folder) for name, each in spec.operators.items()},
         features={name: anchor_feature(feature) for name, feature in spec.features.items()},
         vocabularies={name: replace(each, file=anchor(each.file)) for name, each in spec.vocabularies.items()},
     )

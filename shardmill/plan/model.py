@@ -8,6 +8,7 @@ from shardmill import manifest as manifests
 from shardmill.errors import UsageError
 from shardmill.formats import FORMATS
 from shardmill.formats.base import Format, Piece, Source
+from shardmill.operators import OPERATORS
 from shardmill.publishing import destination
 from shardmill.scratch.files import Slot
 from shardmill.spec.feature import Feature
@@ -57,6 +58,7 @@ class Plan:
     sources: list[Source] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)  # named, though no file has them: a user's transform may add them
+    joins: list[dict[str, Any]] = field(default_factory=list)  # what is known of each table's entry in the manifest
     own_features: dict[str, Feature] = field(default_factory=dict)  # that the files settle, by column
     chunks: list[Chunk] = field(default_factory=list)
     given_tokens: dict[str, list[str]] = field(default_factory=dict)  # of vocabulary files, by path
@@ -80,7 +82,9 @@ class Plan:
     @property
     def named_columns(self) -> frozenset[str]:
         """The columns and patterns that the spec names anywhere, as it spells them."""
-        return self.reader.wanted | {name for name in (self.spec.split.by, self.spec.split.column) if name}
+        split, held = self.spec.split, self.inherited.manifest.get("columns", ()) if self.inherited else ()
+        by_operators = (name for key, each in self.spec.operators.items() for name in OPERATORS[key].names_in(each))
+        return self.reader.wanted.union(by_operators, held, filter(None, (split.by, split.column, split.time)))
 
     def in_spec(self, error: UsageError) -> UsageError:
         """The error, with the spec's file named first."""

@@ -32,7 +32,7 @@ class Recipe:
 RECIPE = Slot[Recipe]("recipe")
 
 
-def _bound(plan: Plan, columns: list[str]) -> Spec:
+def bound(plan: Plan, columns: list[str]) -> Spec:
     try:
         return bind(plan.spec, columns, plan.own_features, may_lack=plan.inherited is not None)
     except UsageError as error:
@@ -45,7 +45,8 @@ def questions(plan: Plan) -> dict[str, Question] | None:
         return None
     if not plan.columns:
         raise no_rows(plan)
-    spec, asked = _bound(plan, list(shaping.stream_of(plan, shaping.outline(plan)).columns)), {}
+    stream = shaping.stream_of(plan, shaping.outline(plan))
+    spec, asked = bound(plan, list(stream.columns)), {}
     if plan.inherited is None:
         with_vocabularies(spec)  # for its errors, before any data is read
     check_defaults(spec)
@@ -91,16 +92,16 @@ def takes_new_columns(plan: Plan) -> bool:
 
 def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_code: bool = False) -> Recipe:
     """`evidence` is None where the rows weren't needed."""
-    notices: list[str] = []
+    notices = list(shaped.notices)
     if evidence is not None and not evidence.rows and not plan.spec.max_rejects:
         raise no_rows(plan)
     plan, evidence = replace(plan, spec=shaped.spec), evidence or Evidence()
-    if not plan.spec.operators:
+    if not shaping.is_shaped(plan.spec):
         shaped = shaped._replace(inputs=shaping.columns_seen(plan, evidence, has_user_code))
     if not shaped.inputs:
         raise no_rows(plan)
     stream = shaping.stream_of(plan, shaped)
-    spec = _bound(plan, list(stream.columns))
+    spec = bound(plan, list(stream.columns))
     spec = with_inferred_features(plan, spec, evidence, notices)
 
     earlier = list(plan.inherited.manifest["splits"]) if plan.is_append and plan.inherited else []
@@ -113,6 +114,8 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     recipe = Recipe(
         spec, names, training, _lacking(plan, spec, stream, _columns_by_split(plan, evidence), notices), notices
     )
+    if plan.is_append and "unique" in spec.operators:
+        notices.append("`unique` sees only this run's rows, so one that an earlier run has too is kept.")
     _check_split_names(plan, recipe, [*earlier, *names])
     return recipe
 

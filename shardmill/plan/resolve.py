@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from shardmill.errors import UsageError, suggestion, unknown_column
 from shardmill.features import check_feature, type_of
@@ -52,11 +53,12 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
             stated = {name: value for name, value in vars(feature).items() if value != getattr(Feature, name)}
             features[key] = replace(own[feature.columns[0]], **stated)
     split = spec.split
-    for key in ("by", "column"):
+    for key in ("by", "column", "time"):
         if (column := getattr(split, key)) is not None:
             if (exact := names.find(column)) is None:
                 raise unknown_column(f"split.{key}", column, names.exact)
-            split = replace(split, by=exact) if key == "by" else replace(split, column=exact)
+            changed: dict[str, Any] = {key: exact}
+            split = replace(split, **changed)
     return replace(spec, features=features, split=split, other_columns=None, drop=())
 
 

@@ -1,43 +1,97 @@
-"""What the operators need to know before they can run: the input's columns."""
+"""What the operators need to know before they can run: the input's columns, their types, and the joined tables."""
 
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from shardmill.errors import UsageError
+from shardmill.errors import UsageError, unknown_column
 from shardmill.fitting.evidence import Evidence
+from shardmill.names import Names
+from shardmill.operators import OPERATORS
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
 from shardmill.plan.model import Plan
 from shardmill.scratch.files import Slot
-from shardmill.spec.model import Spec
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec, from_data
 
 
 class Shaping(NamedTuple):
     spec: Spec
     inputs: list[str]  # empty where only the rows tell, and no operator needs to know
+    joins: list[dict[str, Any]]  # each table's entry in the manifest
+    inferred: tuple[str, ...] = ()  # the columns whose types the spec didn't give
+    notices: tuple[str, ...] = ()
 
 
 SHAPING = Slot[Shaping]("shaping")
 
 
-def outline(plan: Plan) -> Shaping:
-    """As far as the headers tell."""
-    return Shaping(plan.spec, [*plan.columns, *plan.expected])
+def is_shaped(spec: Spec) -> bool:
+    """Whether any operator must know the input's columns."""
+    return bool(spec.operators) or spec.split.time is not None
 
 
-def stream_of(plan: Plan, shaping: Shaping, folder: str = "") -> Stream:
+def with_earlier_operators(plan: Plan) -> Spec:
+    """An append repeats them all, and `--fit-from` those that drop no row. The command may state them again."""
+    spec = plan.spec
+    if plan.inherited is None:
+        return spec
+    folder, earlier = plan.inherited.folder, from_data(plan.inherited.manifest["spec"])
+    operators: dict[str, Any] = {}
+    for name, kind in OPERATORS.items():
+        own, held = spec.operators.get(name), earlier.operators.get(name)
+        if plan.is_append or not kind.drops_rows:
+            own = held if own is None else _repeated(name, held and kind.inherited(own, held), folder)
+        operators |= {name: own} if own else {}
+    types, names = dict(earlier.types), Names(earlier.types)
+    if (spec.input.decimal, spec.input.thousands) != (earlier.input.decimal, earlier.input.thousands):
+        types = {name: replace(each, decimal=None, thousands=None) for name, each in types.items()}
+    for name, declared in spec.types.items():  # how a delivery spells its values may differ from day to day
+        held = types.get(name := names.find(name) or name, declared)
+        is_same = (held.type, held.has_several) == (declared.type, declared.has_several)
+        types[name] = _repeated(f"input.types.{name}", is_same and replace(held, **_stated(declared)), folder)
+    return replace(spec, operators=operators, types=types)
+
+
+def _stated(declared: Feature) -> dict[str, Any]:
+    return {key: value for key, value in vars(declared).items() if value != getattr(Feature, key)}
+
+
+def _repeated(where: str, settings: Any, folder: str) -> Any:
+    if not settings:
+        raise UsageError(f"{where}: differs from that of {folder}, which can't change. Leave it out, or start anew.")
+    return settings
+
+
+def outline(plan: Plan, inputs: list[str] | None = None) -> Shaping:
+    """As far as it is known without the rows' cells. `inputs` are the headers' columns, unless given."""
+    names = Names([*plan.columns, *plan.expected] if inputs is None else inputs)
+    if plan.inherited:  # a file to score may lack some
+        earlier = plan.inherited.manifest.get("columns", ())
+        names = Names([*names.exact, *(name for name in earlier if names.find(name) is None)])
+    types: dict[str, Feature] = {}
+    for pattern, declared in plan.spec.types.items():
+        if not (found := names.expand(pattern)) and names.exact and not plan.inherited:
+            raise plan.in_spec(unknown_column("input.types", pattern, names.exact))
+        types |= {name: declared for name in found if name not in types or "*" not in pattern}
+    return Shaping(replace(plan.spec, types=types), list(names.exact), plan.joins)
+
+
+def stream_of(plan: Plan, shaping: Shaping, folder: str = "", scratch: str = "") -> Stream:
     try:
-        return Stream(shaping.inputs, Context(shaping.spec, folder, plan.divided))
+        return Stream(shaping.inputs, Context(shaping.spec, folder, plan.divided, False, shaping.joins, scratch))
     except UsageError as error:
         raise plan.in_spec(error) from None
 
 
+def untyped(plan: Plan, shaping: Shaping) -> list[str]:
+    """The columns whose types must be inferred."""
+    needed = stream_of(plan, shaping).typed - shaping.spec.types.keys()
+    return [name for name in shaping.inputs if name in needed]
+
+
 def needs_rows(plan: Plan) -> bool:
-    return bool(plan.spec.operators) and not plan.reader.lists_columns
-
-
-def resolve(plan: Plan, evidence: Evidence | None, has_user_code: bool = False) -> Shaping:
-    """`evidence` is None where the rows weren't needed."""
-    return Shaping(plan.spec, plan.columns if evidence is None else columns_seen(plan, evidence, has_user_code))
+    return is_shaped(plan.spec) and (not plan.reader.lists_columns or bool(untyped(plan, outline(plan))))
 
 
 def columns_seen(plan: Plan, evidence: Evidence, has_user_code: bool) -> list[str]:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shardmill import storage
-from shardmill.kernels.strings import Spans, Strings
-from shardmill.scratch import blobs, spill
+from shardmill.kernels.strings import Spans, Strings, offsets_of
+from shardmill.scratch import blobs, shares, spill
 from shardmill.scratch.files import put
 from shardmill.scratch.shares import Cargo
 
@@ -36,3 +36,26 @@ class Route:
 
 def fetch(cargo: Cargo) -> bytes:
     return cargo if isinstance(cargo, bytes) else storage.read(cargo)
+
+
+class Outbox:
+    """Holds entries until there are enough to be worth sending."""
+
+    def __init__(self, route: Route) -> None:
+        self._route, self._bytes = route, 0
+        self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
+
+    def add(self, topic: str, keys: np.ndarray, items: Strings) -> Iterator[Sent]:
+        self._held.setdefault(topic, []).append((keys, items))
+        self._bytes += len(items.joined) + keys.nbytes + items.offsets.nbytes
+        if self._bytes >= shares.SHARE_BYTES:
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Sent]:
+        held, self._held, self._bytes = self._held, {}, 0
+        for topic, parts in held.items():
+            keys = np.concatenate([keys for keys, _ in parts])
+            offsets = offsets_of(np.concatenate([items.lengths for _, items in parts]))
+            joined = Strings(offsets, np.concatenate([items.joined for _, items in parts]))
+            parts.clear()
+            yield from self._route.send(topic, keys, joined)

@@ -25,9 +25,13 @@ class RowEncoder:
         manifests.check_complete(manifest, folder)
         spec = from_data(manifest["spec"])
         self._encoder = Encoder(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
-        self._stream = Stream(manifest.get("columns", ()), Context(spec, folder, is_serving=True))
+        self._stream = Stream(
+            manifest.get("columns", ()), Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
+        )
         used = self._stream.sources(column for feature in spec.features.values() for column in feature.columns)
-        self._columns = Names([*used, *self._stream.inputs_used])
+        self._columns = Names(
+            [*used, *(manifest["columns"] if self._stream.reads_whole_rows else self._stream.inputs_used)]
+        )
         if manifest.get("user_code"):
             advice = "Requests are encoded as they are given, so make the same changes to them first."
             warnings.warn(f"{manifests.user_code_warning(folder)} {advice}", UserCodeWarning, stacklevel=5)

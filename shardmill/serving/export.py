@@ -6,6 +6,7 @@ from shardmill import manifest as manifests
 from shardmill import storage
 from shardmill.errors import UsageError
 from shardmill.features import vocabulary
+from shardmill.operators.join import read_copy
 from shardmill.publishing import destination, journal, workspace
 from shardmill.spec.model import from_data
 from shardmill.spec.render import render
@@ -18,6 +19,7 @@ def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[
     files = {entry["path"]: vocabulary.read(folder, entry) for entry in manifest["vocabularies"].values()}
     assets = {manifests.SPEC: render(from_data(manifest["spec"]), ()).encode()}
     assets |= {path: storage.read(storage.join(folder, path)) for path in manifest["tokenizers"]}
+    assets |= {entry["path"]: read_copy(folder, entry) for entry in manifest.get("joins", ())}
     exported = manifest | {"splits": {}, "rows": dict.fromkeys(manifest["rows"], 0), "rejects": {}, "notices": []}
     exported.pop("cut", None)
     exported |= {"runs": [], "files": list(assets), "inputs": []}

@@ -1,13 +1,14 @@
 """A whole spec, and its smaller sections. docs/spec.md says what each key means."""
 
 import dataclasses
+import datetime
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from shardmill import limits
-from shardmill.errors import UsageError
+from shardmill.errors import UsageError, listed
 from shardmill.spec import checks
 from shardmill.spec.checks import boolean, either, integer, key, mapping_of, one_of, section, text, texts
 from shardmill.spec.feature import Feature
@@ -27,6 +28,7 @@ class VocabularyOptions:
     file: str | None = key(text)
     fit_on: tuple[str, ...] | None = key(texts)
     grow: bool = key(boolean, False)
+    order: str = key(one_of(["count", "name"]), "count", is_new=True)
 
 
 def _fractions(value: Any, where: str) -> dict[str, float]:
@@ -36,12 +38,29 @@ def _fractions(value: Any, where: str) -> dict[str, float]:
     return fractions
 
 
+def _until(value: Any, where: str) -> dict[str, str | None]:
+    def end(given: Any, where: str) -> str | None:
+        return None if given == {} else str(given) if isinstance(given, datetime.date) else text(given, where)
+
+    ends = mapping_of(end, checks.split_name)(value, where)
+    if None in list(ends.values())[:-1]:
+        raise UsageError(f"{where}: only the last split can take the rest, with null.")
+    return ends
+
+
 @dataclass(frozen=True)
 class Split:
     fractions: dict[str, float] = key(_fractions, {})
     by: str | None = key(text)
     seed: int = key(integer(highest=2**64), 0)
     column: str | None = key(text)
+    time: str | None = key(text, is_new=True)
+    until: dict[str, str | None] = key(_until, {}, is_new=True)
+
+    @property
+    def parts(self) -> list[str]:
+        """The splits into which the training split is divided."""
+        return list(self.fractions or self.until)
 
 
 @dataclass(frozen=True)
@@ -62,6 +81,21 @@ def _max_rejects(value: Any, where: str) -> int | str:
 _feature = either(str, lambda value, _: Feature(type=value), section(Feature))
 
 
+_COLUMN_TYPES = ("int", "float", "timestamp", "string")
+_PARSING_KEYS = ("type", "decimal", "thousands", "unit", "format", "day_first", "separator", "list")
+
+
+def _column_type(value: Any, where: str) -> Feature:
+    feature = _feature(value, where)
+    one_of(_COLUMN_TYPES)(feature.type or "", where)
+    for name in to_data(feature).keys() - _PARSING_KEYS:
+        raise UsageError(f"{where}.{name}: only a feature has this key. A column's type takes {listed(_PARSING_KEYS)}.")
+    return feature
+
+
+column_types = mapping_of(_column_type)
+
+
 @dataclass(frozen=True)
 class Spec:
     input: Input = key(section(Input), Input())
@@ -72,6 +106,7 @@ class Spec:
     split: Split = key(section(Split), Split())
     output: Output = key(section(Output), Output())
     max_rejects: int | str = key(_max_rejects, 0)
+    types: dict[str, Feature] = dataclasses.field(default_factory=dict)  # `input.types`, which only operators use
     # Every other top-level key, as plain data. The operator of that name declares and checks it.
     operators: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -84,14 +119,22 @@ def from_data(data: Any) -> Spec:
     if not isinstance(data, Mapping):
         raise checks.wrong("the spec", data, "keys with values")
     own = checks.keys_of(Spec)
+    types = {}
+    if isinstance(given := data.get("input"), Mapping) and "types" in given:
+        types = column_types(given["types"] or {}, "input.types")
+        data = {**data, "input": {name: value for name, value in given.items() if name != "types"}}
     spec = section(Spec)({name: value for name, value in data.items() if name in own}, "")
-    return dataclasses.replace(spec, operators={name: value for name, value in data.items() if name not in own})
+    return dataclasses.replace(
+        spec, types=types, operators={name: value for name, value in data.items() if name not in own}
+    )
 
 
 def to_data(value: Any) -> Any:
     """A spec, or a part of one, as plain data, without the keys that are at their defaults."""
     if isinstance(value, Spec):
         data = {name: to_data(item) for name, item in _given(value)}
+        if value.types:
+            data["input"] = data.get("input", {}) | {"types": to_data(value.types)}
         return {name: data[name] for name in data.keys() & {"input"}} | value.operators | data
     if dataclasses.is_dataclass(value):
         return {name: to_data(item) for name, item in _given(value)}
@@ -117,4 +160,4 @@ def uses_new_keys(value: Any) -> bool:
         is_new = checks.keys_of(type(value))[name].metadata["is_new"]
         if (is_new(item) if callable(is_new) else is_new) or uses_new_keys(item):
             return True
-    return isinstance(value, Spec) and bool(value.operators)
+    return isinstance(value, Spec) and bool(value.operators or value.types)

@@ -10,12 +10,12 @@ import numpy as np
 from shardmill.containers import CONTAINERS, DEFAULT
 from shardmill.containers.base import Container
 from shardmill.kernels.fingerprint import fingerprints, mixed
-from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.kernels.strings import Strings
 from shardmill.notes import Notes
 from shardmill.rows import BATCH_BYTES
 from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
-from shardmill.scratch.route import Route, Sent
+from shardmill.scratch.route import Outbox, Route, Sent
 from shardmill.steps import fates, rejects
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
@@ -45,10 +45,8 @@ class Stager:
     """Takes a worker's batches one by one."""
 
     def __init__(self, job: Job, route: Route, has_user_code: bool) -> None:
-        self._job, self._route, self._has_user_code = job, route, has_user_code
+        self._job, self._outbox, self._has_user_code = job, Outbox(route), has_user_code
         self._seed = job.plan.spec.output.shuffle
-        self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
-        self._held_bytes = 0
 
     def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally | fates.Fate]:
         source = examples.source
@@ -58,10 +56,7 @@ class Stager:
                 yield _block(self._job, split, (source.origin.position, examples.position), frames)
             else:
                 keys = mixed(examples.position + examples.rows[split], self._seed)
-                self._held.setdefault(split, []).append((keys, frames))
-                self._held_bytes += len(frames.joined)
-        if self._held_bytes >= shares.SHARE_BYTES:
-            yield from self.flush()
+                yield from self._outbox.add(split, keys, frames)
         tally = rejects.Tally(missing=Counter(examples.missing), cut=Counter(examples.cut))
         if self._has_user_code:
             # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.
@@ -76,13 +71,7 @@ class Stager:
         yield tally
 
     def flush(self) -> Iterator[Sent]:
-        held, self._held, self._held_bytes = self._held, {}, 0
-        for split, batches in held.items():
-            keys = np.concatenate([keys for keys, _ in batches])
-            offsets = offsets_of(np.concatenate([frames.lengths for _, frames in batches]))
-            joined = Strings(offsets, np.concatenate([frames.joined for _, frames in batches]))
-            batches.clear()
-            yield from self._route.send(split, keys, joined)
+        return self._outbox.flush()
 
 
 def shuffled_blocks(job: Job, share: shares.Share) -> Iterator[Block]:

@@ -1,20 +1,51 @@
 """Declare: learns from every row what the operators must know of the input's columns."""
 
+from dataclasses import replace
+
+from shardmill.fitting.column_types import examine_column, infer_types
 from shardmill.fitting.evidence import Evidence, examine
+from shardmill.names import Names
+from shardmill.operators import OPERATORS
 from shardmill.plan import recipe, shaping
 from shardmill.rows import Rows
-from shardmill.steps import infer, rejects
+from shardmill.steps import infer, rejects, tables
 from shardmill.steps.job import Job
+
+
+def _named(job: Job) -> tuple[Names, Names]:
+    """The columns that may need a type, and those that have one."""
+    plan = job.plan
+    names = [name for key, each in plan.spec.operators.items() for name in OPERATORS[key].names_in(each)]
+    return Names([*names, *filter(None, [plan.spec.split.time])]), Names(plan.spec.types)
 
 
 def gather(job: Job, rows: Rows, has_user_code: bool) -> Evidence:
     rejects.check_batch(job, rows.rejects)
-    columns = {name: examine(rows, name, place, None, ()) for place, name in enumerate(rows.columns)}
-    return Evidence(columns, rows=len(rows))
+    (named, declared), evidence = job.once(_named), Evidence(rows=len(rows))
+    for place, name in enumerate(rows.columns):
+        is_asked = named.has_like(name) and name not in declared.exact
+        found = (
+            examine_column(rows, name, place, job.plan.spec.input) if is_asked else examine(rows, name, place, None, ())
+        )
+        evidence.columns[name] = found
+    return evidence
 
 
 def conclude(job: Job, evidence: Evidence | None, has_user_code: bool = False) -> None:
     """`evidence` is None where the headers tell enough. The recipe follows at once, if it needs no row either."""
-    shaping.SHAPING.save(job.scratch, shaping.resolve(job.plan, evidence, has_user_code))
-    if not recipe.needs_rows(job.plan) and not job.plan.expected:
+    plan, notices = job.plan, list[str]()
+    if evidence is not None and not evidence.rows and not plan.spec.max_rejects:
+        raise recipe.no_rows(plan)
+    shaped = shaping.outline(plan, None if evidence is None else shaping.columns_seen(plan, evidence, has_user_code))
+    if evidence is not None:
+        inferred = infer_types(shaping.untyped(plan, shaped), plan.spec.input, evidence, notices)
+        shaped = shaped._replace(
+            spec=replace(shaped.spec, types=shaped.spec.types | inferred), inferred=tuple(inferred)
+        )
+    if shaped.joins:
+        shaped = tables.copied(job, shaped, notices)
+    if shaping.is_shaped(plan.spec):
+        shaping.stream_of(plan, shaped)  # for the errors that only types show
+    shaping.SHAPING.save(job.scratch, shaped._replace(notices=tuple(notices)))
+    if not recipe.needs_rows(plan) and not plan.expected:
         infer.conclude(job, None)

@@ -10,16 +10,17 @@ from shardmill import storage
 from shardmill.errors import ShardmillError, UsageError, counted, quoted
 from shardmill.kernels.crc import crc_text
 from shardmill.manifest import SPEC
+from shardmill.operators.join import Join
 from shardmill.plan import history
 from shardmill.plan.assumed import for_later_runs, with_assumptions
 from shardmill.plan.checksums import check_unchanged
 from shardmill.plan.model import Plan
-from shardmill.plan.shaping import SHAPING
+from shardmill.plan.shaping import SHAPING, Shaping, is_shaped
 from shardmill.publishing import journal, tfds, workspace
 from shardmill.rows import DROPPED
 from shardmill.spec.model import Spec, to_data, uses_new_keys
 from shardmill.spec.render import render
-from shardmill.steps import combine, scan, sharding
+from shardmill.steps import combine, operate, scan, sharding
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard
@@ -45,7 +46,9 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     if manifest["rejects"]:
         _stage_rejects(job, tally)
         new_files.append(_REJECTS)
-    manifest["files"] = [SPEC, *manifest["tokenizers"], *new_files] if plan.is_append else new_files
+    tables = list(dict.fromkeys(entry["path"] for entry in manifest.get("joins", ())))
+    manifest["files"] = [*([SPEC, *manifest["tokenizers"]] if plan.is_append else []), *new_files, *tables]
+    new_files += tables
     for path, count in Counter(manifests.listed_files(manifest)).most_common(1):
         if count > 1:  # as a split `train-a0001` and an append to `train` would have it
             raise UsageError(f"Two of the dataset's files would be named {quoted(path)}. Rename the split.")
@@ -78,7 +81,10 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
     def kept(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         return [entry for entry in entries if entry["run"] not in plan.dropped_runs]
 
-    runs = [*kept(earlier.get("runs", [])), _run(plan, shards, tally)]
+    shaped, joined = SHAPING.load(job.scratch), job.once(operate.stream).find(Join) if plan.joins else None
+    unmatched = [tally.notes.times(table.unmatched_text) for table in joined.tables] if joined else []
+    runs = [*kept(earlier.get("runs", [])), _run(plan, shards, tally) | _where_any(unmatched=unmatched)]
+    joins = [entry | {"unmatched": sum(run["unmatched"][n] for run in runs)} for n, entry in enumerate(shaped.joins)]
     by_split = {name: kept(split["shards"]) for name, split in earlier.get("splits", {}).items()}
     by_split |= {name: [] for name in recipe.splits if name not in by_split}
     for shard in shards:
@@ -123,29 +129,33 @@ def _manifest(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Ma
         "features": encoder.describe(),
         "vocabularies": findings.vocabularies,
         "statistics": findings.statistics,
+        **_where_any(joins=joins),
         "rejects": _summed(run["rejects"] for run in runs),
         **_where_any(cut=_summed(run.get("cut", {}) for run in runs)),
         **_where_any(user_code=any(run.get("user_code") for run in runs)),
         "notices": notices,
-        **_origin(plan, recipe.spec, SHAPING.load(job.scratch).inputs),
+        **_origin(plan, recipe.spec, shaped),
         "runs": runs,
         "inputs": earlier_inputs + inputs,
     }
 
 
-def _origin(plan: Plan, spec: Spec, inputs: list[str]) -> dict[str, Any]:
+def _origin(plan: Plan, spec: Spec, shaped: Shaping) -> dict[str, Any]:
     """What the first run settles. An append's own parsing options hold for that run alone."""
     inherited = plan.inherited.manifest if plan.inherited else {}
     if plan.is_append:
         return {
             key: inherited[key]
-            for key in ("spec", "input_format", "fit_from", "tokenizers", "columns")
+            for key in ("spec", "input_format", "fit_from", "tokenizers", "columns", "inferred_types")
             if key in inherited
         }
+    inferred, later = [*inherited.get("inferred_types", ()), *shaped.inferred], to_data(for_later_runs(plan, spec))
+    if "join" in later:
+        later["join"] = [{key: value for key, value in table.items() if key != "files"} for table in later["join"]]
     return {
-        "spec": to_data(for_later_runs(plan, spec)),
+        "spec": later,
         "input_format": plan.format,
-        **_where_any(columns=spec.operators and inputs),
+        **_where_any(columns=is_shaped(spec) and shaped.inputs, inferred_types=inferred),
         "fit_from": plan.request.fit_from,
         "tokenizers": {path: inherited.get("tokenizers", {}).get(name, name) for name, path in plan.tokenizers.items()},
     }
@@ -160,7 +170,7 @@ def _run(plan: Plan, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
     for (split, feature), count in sorted(tally.missing.items()):
         missing.setdefault(split, {})[feature] = count
     counts = {
-        key: rows[key] for key in (_ALL_ROW_COUNTS if tally.has_user_code or plan.spec.operators else _ROW_COUNTS)
+        key: rows[key] for key in (_ALL_ROW_COUNTS if tally.has_user_code or is_shaped(plan.spec) else _ROW_COUNTS)
     }
     run = {"run": plan.run, "rows": counts, "rejects": _summed([tally.rejects]), "missing": missing}
     return run | history.replace_marks(plan) | _where_any(cut=_summed([tally.cut]), user_code=tally.has_user_code)

@@ -1,0 +1,51 @@
+"""DuckDB, locked away from files, extensions and the network."""
+
+import os
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,  # batches are already spread over the cores
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_persistent_secrets": False,
+    "memory_limit": "1GB",
+    "temp_directory": "",
+}
+# chance() is made of MD5 and not of DuckDB's own hash, so that it is the same in every release.
+_SET_UP = """
+    SET TimeZone = 'UTC';
+    SET Calendar = 'gregorian';
+    CREATE MACRO shardmill_text(x) AS coalesce(x::VARCHAR, '');
+    CREATE MACRO shardmill_chance(x) AS ('0x' || left(md5(x), 13))::BIGINT / 4503599627370496;
+    SET lock_configuration = true;
+"""
+
+_local = threading.local()
+
+
+def connect() -> Any:
+    """A new database. One thread at a time may use it."""
+    import duckdb
+
+    connection = duckdb.connect(config=_SETTINGS)
+    connection.execute(_SET_UP).fetchall()
+    return connection
+
+
+def connection() -> Any:
+    """This thread's own, for parsing and checking. A forked child gets a new one."""
+    if getattr(_local, "process", None) != os.getpid():
+        _local.process, _local.connection = os.getpid(), connect()
+    return _local.connection
+
+
+def query(sql: str, parameters: Sequence[str] = ()) -> list[tuple[Any, ...]]:
+    return connection().execute(sql, parameters).fetchall()
+
+
+def reason_of(error: Exception) -> str:
+    """DuckDB's first sentence or two, without the kind of error."""
+    return str(error).partition("\n")[0].partition("Error: ")[2].strip().removesuffix(".")[:300]

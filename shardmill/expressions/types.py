@@ -1,0 +1,84 @@
+"""The type of an expression, found without any row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from shardmill.errors import quoted
+from shardmill.expressions import engine
+from shardmill.expressions.syntax import Expression
+
+TIMESTAMP = pa.timestamp("us")  # in UTC
+
+# Each type that a column can have: its name in SQL, in a spec, and a value of it.
+_TYPES = {
+    pa.bool_(): ("BOOLEAN", "true or false", "true"),
+    pa.int64(): ("BIGINT", "int", "1"),
+    pa.float64(): ("DOUBLE", "float", "1"),
+    pa.large_string(): ("VARCHAR", "string", "'1'"),
+    pa.large_binary(): ("BLOB", "bytes", "'1'"),
+    pa.date32(): ("DATE", "date", "'2026-01-01'"),
+    TIMESTAMP: ("TIMESTAMP", "timestamp", "'2026-01-01'"),
+}
+_BY_SQL_NAME = {name.lower(): kind for kind, (name, _, _) in _TYPES.items()}
+_WIDENED = {"float": "double", "decimal": "double", "null": "varchar", "enum": "varchar", "uuid": "varchar"}
+
+
+def sql_name(kind: pa.DataType) -> str:
+    return f"{sql_name(kind.value_type)}[]" if pa.types.is_large_list(kind) else _TYPES[kind][0]
+
+
+def spec_name(kind: pa.DataType) -> str:
+    return f"a list of {spec_name(kind.value_type)}" if pa.types.is_large_list(kind) else _TYPES[kind][1]
+
+
+def type_of_expression(expression: Expression, columns: Mapping[str, pa.DataType]) -> pa.DataType:
+    """`columns` are by their names in the expression. Numbers are widened to 64 bits."""
+    import duckdb
+
+    aliases = {name: f"c{place}" for place, name in enumerate(columns)}
+
+    def on_one_row(sql: str, has_values: bool = False) -> str:
+        cells = [f"{_value(kind) if has_values else 'NULL'}::{sql_name(kind)}" for kind in columns.values()]
+        return f"SELECT {sql} FROM (VALUES ({', '.join([*cells, '0'])})) one({', '.join([*aliases.values(), '_'])})"
+
+    sql, connection = expression.sql(aliases), engine.connection()
+    try:
+        (found,) = connection.sql(on_one_row(sql)).types
+        connection.sql(on_one_row(expression.sql(aliases, is_strict=True)))
+    except duckdb.Error as error:
+        raise _mismatch(expression, columns, error) from None
+    failures = []
+    for has_values in (False, True):
+        try:
+            engine.query(on_one_row(f"({sql})::VARCHAR", has_values))
+        except duckdb.Error as error:
+            failures.append(error)
+    if len(failures) == 2 and len(set(map(engine.reason_of, failures))) == 1:  # whatever the row holds
+        raise _mismatch(expression, columns, failures[0])
+    if (kind := _widened(found)) is None:
+        advice = "Cast it, take a part of it, or use epoch() for the seconds of an interval."
+        raise expression.refusal(f"the result has the type {found}, which no feature holds. {advice}")
+    return kind
+
+
+def _value(kind: pa.DataType) -> str:
+    return f"[{_value(kind.value_type)}]" if pa.types.is_large_list(kind) else _TYPES[kind][2]
+
+
+def _widened(found: Any) -> pa.DataType | None:
+    if found.id in ("list", "array"):
+        inner = _widened(found.children[0][1])
+        return inner and pa.large_list(inner)
+    if found.id.endswith(("int", "integer")):
+        return pa.int64()
+    return TIMESTAMP if found.id.startswith("timestamp") else _BY_SQL_NAME.get(_WIDENED.get(found.id, found.id))
+
+
+def _mismatch(expression: Expression, columns: Mapping[str, pa.DataType], error: Exception) -> Exception:
+    kinds = "".join(f" {quoted(name)} is {spec_name(kind)}." for name, kind in columns.items() if name[0] != "\0")
+    advice = "Cast a value, as in cast(x as varchar), or give a column another type under `input.types`."
+    return expression.refusal(
+        f"the types don't fit: {engine.reason_of(error)}.\n{kinds.strip()} {advice}".replace("\n ", "\n")
+    )

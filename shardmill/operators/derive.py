@@ -1,0 +1,80 @@
+"""`derive`: columns that are computed from the others."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from shardmill.errors import UsageError, quoted
+from shardmill.expressions import syntax
+from shardmill.features.cells import Faults
+from shardmill.names import Names
+from shardmill.operators import formulas
+from shardmill.operators.base import Columns, Context, without_bad
+from shardmill.operators.formulas import ROW_SPLIT, FormulaOperator
+from shardmill.rows import Rows
+from shardmill.spec import checks
+
+
+class Derive(FormulaOperator):
+    name = "derive"
+
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        for name, text in self.settings.items():
+            self.add(name, text, f"derive.{name}")
+
+    @classmethod
+    def check(cls, value: Any, where: str) -> dict[str, str]:
+        texts = checks.mapping_of(checks.text)(value, where)
+        for name, text in texts.items():
+            if not name.strip() or not name.isprintable():
+                raise UsageError(f"{where}: {quoted(name)} can't name a column.")
+            syntax.parse(text, f"{where}.{name}")
+        return texts
+
+    @classmethod
+    def from_flag(cls, value: Any, settings: Any) -> dict[str, Any]:
+        if not isinstance(value, Mapping):
+            pairs = [text.partition("=") for text in checks.texts(value, "--derive")]
+            for name, equals, text in pairs:
+                if not equals or not text.strip() or text.startswith("=") or name.endswith(("<", ">", "!")):
+                    raise checks.wrong("--derive", name + equals + text, "NAME=EXPRESSION, as in liked='rating >= 4'")
+            if len(value := {name.strip(): text.strip() for name, _, text in pairs}) < len(pairs):
+                raise UsageError("--derive: a name is given twice.")
+        return {**(settings or {}), **value}
+
+    @classmethod
+    def inherited(cls, settings: Any, earlier: Any) -> Any:
+        return earlier if settings.items() <= earlier.items() else None
+
+    @classmethod
+    def names_in(cls, settings: Any) -> Iterable[str]:
+        return formulas.names_in((f"derive.{name}", text) for name, text in settings.items())
+
+    @classmethod
+    def only_for(cls, names: list[str], where: str, given: Columns, context: Context) -> "Derive | None":
+        """With just the expressions that these columns need, if they need any. They come before the split."""
+        if not cls.is_in(context.spec):
+            return None
+        whole = cls(given, context)
+        wanted, needed = set(map(Names(whole.columns()).find, names)), {}
+        for formula in reversed(whole.formulas):
+            if formula.name in wanted:
+                wanted = wanted - {formula.name} | set(formula.columns.values())
+                needed[formula.name] = formula.expression.text
+        if ROW_SPLIT in wanted:
+            raise UsageError(f"{where}: its column is derived from `_split`, so the split can't depend on it.")
+        spec = replace(context.spec, operators={cls.name: dict(reversed(needed.items()))})
+        return cls(given, context._replace(spec=spec)) if needed else None
+
+    def columns(self) -> Columns:
+        return self.given | self.made
+
+    def computed(self, faults: Faults) -> Rows:
+        """The rows, bad ones too, with the new columns."""
+        results, rows = self.results(faults)
+        return self.with_columns(rows, results)
+
+    def apply(self, rows: Rows) -> Iterator[Rows]:
+        faults = Faults(rows)
+        yield without_bad(faults, self.computed(faults))

@@ -1,0 +1,94 @@
+"""What `derive` and `where` share: binding expressions to the stream's columns, and running them on a batch."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from shardmill.errors import UnknownColumn, quoted, unknown_column
+from shardmill.expressions import functions, syntax
+from shardmill.expressions.program import Formula, Program
+from shardmill.expressions.syntax import ROW_CHANCE
+from shardmill.expressions.types import type_of_expression
+from shardmill.features.cells import Faults
+from shardmill.names import Names
+from shardmill.operators.base import HIDDEN, Column, Columns, Context
+from shardmill.operators.hashes import as_fractions, own_columns, row_hashes
+from shardmill.operators.typed import TypedOperator
+from shardmill.rows import Rows
+
+SPLIT = "_split"
+ROW_SPLIT = HIDDEN + SPLIT  # what `_split` stands for, unless the input has a column of that name
+
+_CHANCE_SALT = 0x6368616E6365  # keeps chance() apart from the fractions, whatever their seed
+_BUILT_IN = {ROW_SPLIT: pa.large_string(), ROW_CHANCE: pa.float64()}
+
+
+class FormulaOperator(TypedOperator):
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        self.formulas: list[Formula] = []
+        self.made: Columns = {}
+
+    def add(self, name: str, text: str, where: str) -> Formula:
+        expression, exact, kinds = syntax.parse(text, where), {}, {}
+        for written in expression.names:
+            try:
+                exact[written], kinds[written] = self._bind(written, where)
+            except UnknownColumn as error:
+                if functions.is_clock(written) and written.lower().startswith(("current_", "localtime")):
+                    raise expression.refusal(functions.objection_to(written.lower(), 0) or "") from None
+                error.args = expression.refusal(str(error).removeprefix(f"{where}: ")).args
+                raise
+        is_known = all(kind is not None for kind in kinds.values())
+        formula = Formula(name, expression, exact, type_of_expression(expression, kinds) if is_known else None)
+        sources = [
+            (self.made.get(each) or self.given[each]).sources for each in exact.values() if each not in _BUILT_IN
+        ]
+        self.formulas.append(formula)
+        self.made[name] = Column(frozenset().union(*sources), formula.type)
+        self.reads_whole_rows |= ROW_CHANCE in exact
+        return formula
+
+    def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
+        hashes = row_hashes(Faults(rows), own_columns(rows)) ^ _CHANCE_SALT
+        return {ROW_CHANCE: pa.array(as_fractions(hashes, _CHANCE_SALT))}
+
+    def results(self, faults: Faults) -> tuple[dict[str, pa.Array], Rows]:
+        """Each formula's values, and the rows. One on which a formula fails becomes a bad row."""
+        program = self._program
+        names = [name for name in program.inputs if name != ROW_SPLIT]
+        values, rows = self.values(faults, names)
+        columns = dict(zip(names, values, strict=True))
+        if ROW_SPLIT in program.inputs:
+            columns[ROW_SPLIT] = self._split_names(rows)
+        results, failures = program.run(columns, len(rows))
+        for formula, failed, reason in failures:
+            kind = f"the expression {quoted(formula.expression.text, 200)} fails"
+            faults.add(failed, formula.name, kind, f"{reason}. Use try() or a `case` to give such a row a value")
+        return results, rows
+
+    @cached_property
+    def _program(self) -> Program:
+        return Program(self.formulas)
+
+    def _bind(self, written: str, where: str) -> tuple[str, pa.DataType | None]:
+        found = Names(self.given | self.made).find(written)
+        if found in self.made:
+            return found, self.made[found].type
+        if found is None and (built_in := ROW_SPLIT if written.lower() == SPLIT else written) in _BUILT_IN:
+            return built_in, _BUILT_IN[built_in]
+        if found is None:
+            raise unknown_column(where, written, self.given | self.made)
+        return self.use_typed(found, where)
+
+    def _split_names(self, rows: Rows) -> pa.Array:
+        if rows.split_index is not None:
+            return pa.array(rows.split_names, pa.large_string()).take(rows.split_index)
+        return pa.repeat(pa.scalar("" if self.context.is_serving else rows.split, pa.large_string()), len(rows))
+
+
+def names_in(texts: Iterable[tuple[str, str]]) -> list[str]:
+    """Of expressions, each with its key in the spec."""
+    return [name for where, text in texts for name in syntax.parse(text, where).names if name != ROW_CHANCE]

@@ -1,0 +1,174 @@
+"""`join`: adds the columns of the row, in a second table, that has the same key."""
+
+import hashlib
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill import storage
+from shardmill.errors import DataError, UsageError, listed, quoted, suggestion
+from shardmill.features.cells import Faults
+from shardmill.formats import FORMATS
+from shardmill.kernels.table import TokenTable
+from shardmill.names import Names
+from shardmill.operators.base import Column, Columns, Context, without_bad
+from shardmill.operators.keys import key_bytes
+from shardmill.operators.typed import TypedOperator, arrow_type
+from shardmill.rows import Rows
+from shardmill.spec import checks
+from shardmill.spec.input import Input
+from shardmill.spec.model import column_types, to_data
+
+OWN_KEYS = ("key", "prefix", "types")  # the others are those of `input`
+
+
+class Join(TypedOperator):
+    """Its settings are a list with an entry for each table. A later table's key may be a column of an earlier one."""
+
+    name = "join"
+
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        self._columns = dict(given)
+        self.tables = [self._bind(*each) for each in enumerate(zip(self.settings, context.joins, strict=True))]
+
+    @classmethod
+    def check(cls, value: Any, where: str) -> list[dict[str, Any]]:
+        tables = value if isinstance(value, (list, tuple)) else [value]
+        return [_checked(table, f"{where}[{number}]") for number, table in enumerate(tables)]
+
+    @classmethod
+    def anchored(cls, settings: Any, folder: str) -> Any:
+        return [each | {"files": [storage.absolute(path, folder) for path in each["files"]]} for each in settings]
+
+    @classmethod
+    def inherited(cls, settings: Any, earlier: Any) -> Any:
+        """A table that is named again is read anew, with the columns and types that it had."""
+        tables, left = [], list(settings)
+        for held in earlier:
+            same = next((each for each in left if _is_same_table(each, held)), None)
+            left = [each for each in left if each is not same]
+            tables.append(held | (same or {}) | {key: held[key] for key in OWN_KEYS if key in held})
+        return None if left else tables
+
+    @classmethod
+    def names_in(cls, settings: Any) -> Iterable[str]:
+        return [name for table in settings for name in table["key"]]
+
+    def columns(self) -> Columns:
+        return self._columns
+
+    def apply(self, rows: Rows) -> Iterator[Rows]:
+        faults = Faults(rows)
+        for table in self.tables:
+            keys, rows = self.values(faults, table.keys)
+            places = table.find(keys)
+            unmatched = np.flatnonzero((places < 0) & faults.good)
+            faults.note(unmatched, table.unmatched_text, "row", advice="They get missing values")
+            indices = pa.array(places, mask=places < 0)
+            faults.rows = rows = self.with_columns(
+                rows, {name: cells.take(indices) for name, cells in table.columns.items()}
+            )
+        yield without_bad(faults, rows)
+
+    def _bind(self, number: int, table: tuple[dict[str, Any], dict[str, Any]]) -> "JoinedTable":
+        (settings, entry), where = table, f"join[{number}]"
+        kinds = {}
+        for name in settings["key"]:
+            if (exact := Names(self._columns).find(name)) is not None and exact not in self.given:
+                kinds[exact] = self._columns[exact].type
+            else:
+                kinds.update([self.use_typed(name, f"{where}.key")])
+        sources = frozenset().union(*(self._columns[name].sources for name in kinds))
+        prefix, types, taken = (
+            settings.get("prefix", ""),
+            column_types(settings.get("types", {}), where),
+            Names(self._columns),
+        )
+        if clashes := [prefix + name for name in entry["columns"] if taken.find(prefix + name)]:
+            raise UsageError(
+                f'{where}: the rows already have {listed(clashes)}. Give the table a `prefix`, such as "t_".'
+            )
+        self._columns |= {prefix + name: Column(sources, arrow_type(types.get(name))) for name in entry["columns"]}
+        return JoinedTable(where, kinds, prefix, entry, self.context.folder)
+
+
+class JoinedTable:
+    """The dataset's copy of a table: its keys, then the columns that are used. It is loaded once, on first use."""
+
+    def __init__(self, where: str, kinds: dict[str, Any], prefix: str, entry: dict[str, Any], folder: str) -> None:
+        self.keys, self.key_types, self.prefix = list(kinds), list(kinds.values()), prefix
+        self.unmatched_text = f"No row of the table in {where} has the {listed(self.keys)}"
+        self._entry, self._folder, self._lock = entry, folder, threading.Lock()
+        self._loaded: tuple[TokenTable, list[pa.Array], dict[str, pa.Array]] | None = None
+
+    @property
+    def key_columns(self) -> list[pa.Array]:
+        return self._load()[1]
+
+    @property
+    def columns(self) -> dict[str, pa.Array]:
+        return self._load()[2]
+
+    def find(self, keys: list[pa.Array]) -> np.ndarray:
+        """Each row's place in the table, or -1. No row of the table has a missing key."""
+        return self._load()[0].find(0, key_bytes(keys))
+
+    def _load(self) -> tuple[TokenTable, list[pa.Array], dict[str, pa.Array]]:
+        with self._lock:
+            if self._loaded is None:
+                table = pa.ipc.open_file(read_copy(self._folder, self._entry)).read_all()
+                table.validate(full=True)
+                cells, count = [each.combine_chunks() for each in table.columns], len(self.keys)
+                places = TokenTable(len(table))
+                places.assign(0, key_bytes(cells[:count]))
+                names = [self.prefix + name for name in self._entry["columns"]]
+                self._loaded = places, cells[:count], dict(zip(names, cells[count:], strict=True))
+            return self._loaded
+
+
+def path_of_copy(data: Any) -> str:
+    return f"tables/{hashlib.sha256(data).hexdigest()[:16]}.arrow"
+
+
+def read_copy(folder: str, entry: dict[str, Any]) -> bytes:
+    path = storage.join(folder, entry["path"])
+    if path_of_copy(data := storage.read(path)) != entry["path"]:
+        raise DataError(f"{path} has changed since it was written, so its rows can't be trusted.")
+    return data
+
+
+def input_of(settings: Mapping[str, Any], where: str) -> Input:
+    return checks.section(Input)({key: value for key, value in settings.items() if key not in OWN_KEYS}, where)
+
+
+def _checked(table: Any, where: str) -> dict[str, Any]:
+    if not isinstance(table, Mapping) or not table.get("key"):
+        raise UsageError(f"{where}: a table needs its `files` and a `key`, as in {{files: movies.csv, key: movie_id}}.")
+    for name in table:
+        if name not in (known := [*OWN_KEYS, *checks.keys_of(Input)]):
+            raise UsageError(f"{where}.{name}: unknown key. {suggestion(str(name), known)}")
+    options, key = input_of(table, where), table["key"]
+    if isinstance(options.files, dict):
+        raise UsageError(f"{where}.files: a table has no splits.")
+    if options.format is not None and options.format not in FORMATS:
+        raise UsageError(f"{where}.format: {quoted(options.format)} is unknown. {suggestion(options.format, FORMATS)}")
+    if not isinstance(key, Mapping):
+        key = {name: name for name in checks.texts(key, f"{where}.key")}
+    own = {
+        "key": checks.mapping_of(checks.text)(key, f"{where}.key"),
+        "prefix": checks.text(table.get("prefix") or "", f"{where}.prefix"),
+        "types": to_data(column_types(table.get("types") or {}, f"{where}.types")),
+    }
+    return {"files": []} | to_data(options) | {name: value for name, value in own.items() if value}
+
+
+def _is_same_table(given: dict[str, Any], held: dict[str, Any]) -> bool:
+    types = held.get("types", {})
+    has_other_type = any(
+        types[name]["type"] != each["type"] for name, each in given.get("types", {}).items() if name in types
+    )
+    return (given["key"], given.get("prefix")) == (held["key"], held.get("prefix")) and not has_other_type

@@ -1,0 +1,63 @@
+"""The values of some columns as one string of bytes for each row. Equal values, and only those, give equal bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from shardmill.features.cells import decoded, is_binary
+from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.rows import is_list, is_text
+
+_NOTHING = pa.scalar(b"", pa.large_binary())
+
+
+def key_bytes(columns: Sequence[pa.Array]) -> Strings:
+    """A missing value equals a missing value."""
+    if len(columns) == 1:
+        return _bytes(columns[0])
+    return joined([part for cells in columns for part in _with_length(_bytes(cells))])
+
+
+def named_bytes(columns: dict[str, pa.Array], count: int) -> Strings:
+    """For columns that differ from batch to batch: each cell that holds something, after its column's name."""
+    parts = [fixed(np.zeros(count, np.uint8))]
+    for name, cells in sorted(columns.items()):
+        found = _bytes(cells)
+        tag = pa.scalar(b"%d:%s" % (len(encoded := name.encode(errors="replace")), encoded), pa.large_binary())
+        whole = pc.binary_join_element_wise(tag, *(part.to_arrow() for part in _with_length(found)), _NOTHING)
+        parts.append(Strings.from_arrow(pc.if_else(found.lengths > 0, whole, _NOTHING)))
+    return joined(parts)
+
+
+def fixed(values: np.ndarray) -> Strings:
+    """Each item's own bytes."""
+    return Strings(np.arange(len(values) + 1) * values.itemsize, np.ascontiguousarray(values).view(np.uint8))
+
+
+def joined(parts: Sequence[Strings]) -> Strings:
+    return Strings.from_arrow(pc.binary_join_element_wise(*(part.to_arrow() for part in parts), _NOTHING))
+
+
+def _with_length(found: Strings) -> list[Strings]:
+    return [fixed(found.lengths.astype(np.uint32)), found]
+
+
+def _bytes(cells: pa.Array) -> Strings:
+    """Empty for a missing value."""
+    cells = decoded(cells)
+    kind = cells.type
+    if is_list(kind):
+        items = joined(_with_length(_bytes(cells.flatten())))
+        return Strings(items.offsets[offsets_of(pc.list_value_length(cells).fill_null(0).to_numpy())], items.data)
+    if is_text(kind) or is_binary(kind):
+        return Strings.from_arrow(cells)
+    if pa.types.is_floating(kind):
+        numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False) + 0.0  # -0.0 becomes 0.0
+        is_there = ~np.isnan(numbers)
+    elif kind == pa.int64() or pa.types.is_timestamp(kind):
+        numbers, is_there = cells.view(pa.int64()).fill_null(0).to_numpy(), np.asarray(cells.is_valid())
+    else:
+        return Strings.from_arrow(cells.cast(pa.large_string()))
+    return fixed(numbers) if is_there.all() else Strings(offsets_of(8 * is_there), numbers[is_there].view(np.uint8))

@@ -1,0 +1,136 @@
+"""`unique`: keeps the first of equal rows in each split, and drops a training row that another split has too.
+
+A pass of its own decides. Each row's key goes through an exchange, where equal ones meet. The verdicts go through a
+second, back to their batches, and wait in scratch as a bit for each row. Later passes only look them up.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill import storage
+from shardmill.errors import ShardmillError
+from shardmill.features.cells import Faults
+from shardmill.kernels.fingerprint import fingerprints, mixed
+from shardmill.kernels.strings import Spans, Strings
+from shardmill.kernels.table import TokenTable
+from shardmill.operators import keys
+from shardmill.operators.base import HIDDEN, Columns, Context, kept, without_bad
+from shardmill.operators.hashes import own_columns
+from shardmill.operators.typed import TypedOperator
+from shardmill.rows import Rows
+from shardmill.spec import checks
+from shardmill.splits import TRAINING
+
+_WHOLE_ROW = HIDDEN + "row"
+# What stands before a row's key in its entry. `split` is a hash of the name, and odd for a training split.
+_PLACE = np.dtype([("batch", "<u8"), ("split", "<u8"), ("row", "<u4")])
+_END = 0  # as `split`: an entry past the batch's last row, so that every batch gets its verdicts
+
+
+class Unique(TypedOperator):
+    name = "unique"
+    drops_rows = True
+
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        self.reads_whole_rows = self.settings is True
+        self._names = [] if self.reads_whole_rows else [self.use_typed(name, self.name)[0] for name in self.settings]
+
+    @classmethod
+    def check(cls, value: Any, where: str) -> list[str] | bool:
+        if isinstance(value, (bool, str)) and str(value).lower() in ("true", "false"):
+            return checks.boolean(value, where)
+        return list(dict.fromkeys(checks.texts(value, where)))
+
+    @classmethod
+    def from_flag(cls, value: Any, settings: Any) -> Any:
+        return True if value == ["true"] else value
+
+    @classmethod
+    def names_in(cls, settings: Any) -> Iterable[str]:
+        return () if settings is True else settings
+
+    def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
+        return {_WHOLE_ROW: keys.named_bytes({name: rows[name] for name in own_columns(rows)}, len(rows)).to_arrow()}
+
+    def entries(self, rows: Rows) -> tuple[np.ndarray, Strings]:
+        """For the first exchange. Only a batch's first of equal rows goes, so no key brings too many together."""
+        rows, found = self._keyed(rows)
+        names = rows.split_names or [rows.split]
+        codes = fingerprints(Strings.of(names)) & ~np.uint64(1) | np.uint64(2) | np.isin(names, TRAINING)
+        places = np.zeros(len(rows) + 1, _PLACE)
+        places["batch"], places["row"] = rows.position, np.arange(len(places))
+        places["split"][:-1] = codes[0] if rows.split_index is None else codes[rows.split_index]
+        found = Strings.from_arrow(pa.concat_arrays([found.to_arrow(), Strings.of([b"%d" % rows.position]).to_arrow()]))
+        firsts = _firsts(_groups(found), places)
+        found = found.take(firsts)
+        return fingerprints(found), keys.joined([keys.fixed(places[firsts]), found])
+
+    def apply(self, rows: Rows) -> Iterator[Rows]:
+        rows, _ = self._keyed(rows, only_checks=True)
+        bits = np.unpackbits(np.frombuffer(storage.read(_verdicts_path(self.context.scratch, rows.position)), np.uint8))
+        if np.flatnonzero(bits)[-1] != len(rows):
+            raise ShardmillError(f"{rows.files[0]} gave other rows than when its duplicates were found.")
+        yield kept(rows, bits[: len(rows)].view(np.bool_), "duplicates")
+
+    def _keyed(self, rows: Rows, only_checks: bool = False) -> tuple[Rows, Strings]:
+        if self.reads_whole_rows:
+            return rows, Strings.from_arrow(rows[_WHOLE_ROW])
+        faults = Faults(rows)
+        values, rows = self.values(faults, self._names)
+        found = Strings.of([]) if only_checks else keys.key_bytes([cells.filter(faults.good) for cells in values])
+        return without_bad(faults, rows), found
+
+
+def verdicts(entries: Spans) -> tuple[np.ndarray, Strings]:
+    """From a share of the first exchange to entries for the second: the rows that each batch keeps."""
+    starts, stops = entries.bounds.T
+    places = Spans(np.column_stack([starts, starts + _PLACE.itemsize]), entries.data).packed().joined.view(_PLACE)
+    groups = _groups(Spans(np.column_stack([starts + _PLACE.itemsize, stops]), entries.data))
+    is_training = places["split"] & np.uint64(1) == 1
+    is_held_out = np.zeros(len(places), np.bool_)
+    is_held_out[groups[~is_training & (places["split"] != _END)]] = True
+    firsts = _firsts(groups, places)
+    chosen = places[firsts[~(is_training & is_held_out[groups])[firsts]]]
+    chosen = chosen[np.argsort(chosen["batch"], kind="stable")]
+    batches, bounds = np.unique(chosen["batch"], return_index=True)
+    rows = Strings(4 * np.append(bounds, len(chosen)), np.ascontiguousarray(chosen["row"]).view(np.uint8))
+    return mixed(batches, 0), keys.joined([keys.fixed(batches), rows])
+
+
+def save_verdicts(scratch: str, entries: Spans) -> None:
+    """For a share of the second exchange. A retry writes the same files again."""
+    by_batch: dict[int, list[np.ndarray]] = {}
+    for start, stop in entries.bounds.tolist():
+        batch = int.from_bytes(entries.data[start : start + 8], "little")
+        by_batch.setdefault(batch, []).append(entries.data[start + 8 : stop])
+    for batch, parts in by_batch.items():
+        rows = np.concatenate(parts).view("<u4")
+        bits = np.zeros(rows.max() + 1, np.bool_)
+        bits[rows] = True
+        storage.write(_verdicts_path(scratch, batch), np.packbits(bits))
+
+
+def _verdicts_path(scratch: str, position: int) -> str:
+    return storage.join(scratch, f"kept-{position}")
+
+
+def _groups(found: Strings | Spans) -> np.ndarray:
+    """For each key, the place of one that is equal to it. That is the same place for all of them."""
+    table = TokenTable(len(found))
+    table.assign(0, found)
+    return table.find(0, found)
+
+
+def _firsts(groups: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The earliest entry of each group in each split."""
+    is_alone = np.bincount(groups)[groups] == 1
+    others = np.flatnonzero(~is_alone)
+    groups, own = groups[others], places[others]
+    order = np.lexsort((own["row"], own["batch"], own["split"], groups))
+    is_first = np.ones(len(order), np.bool_)
+    is_first[1:] = (np.diff(groups[order]) != 0) | (np.diff(own["split"][order]) != 0)
+    return np.concatenate([np.flatnonzero(is_alone), others[order[is_first]]])

@@ -1,0 +1,56 @@
+"""`split.time`: each split takes the rows before its `until`."""
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill.errors import UsageError, quoted
+from shardmill.expressions.types import TIMESTAMP, spec_name
+from shardmill.features.cells import Faults
+from shardmill.operators.typed import parsed
+from shardmill.rows import Rows
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
+from shardmill.spec.model import Split
+
+_READ_AS = {TIMESTAMP: "timestamp", pa.date32(): "timestamp", pa.int64(): "int", pa.float64(): "float"}
+
+
+def ends_of(options: Split, kind: pa.DataType) -> np.ndarray:
+    """The `until` of each split that has one, as `by_time` compares it with a column of this type."""
+    if kind not in _READ_AS:
+        raise UsageError(
+            f"split.time: {quoted(options.time)} is {spec_name(kind)}, and must hold times or numbers. Give it the "
+            "type `timestamp` under `input.types`, with its `format`, to see which cell is no time."
+        )
+    written = {name: end for name, end in options.until.items() if end is not None}
+    faults = Faults(Rows({"until": pa.array(written.values(), pa.large_string())}, np.arange(len(written))))
+    ends = parsed(faults, "until", Feature(type=_READ_AS[kind]), Input())
+    faults.add(np.flatnonzero(ends.is_null()), "until", "it is empty")
+    for reject in faults.rejects():
+        like = f"{quoted(options.time)} is {spec_name(kind)}"
+        advice = (
+            "Write a date as 2026-11-01"
+            if _READ_AS[kind] == "timestamp"
+            else "If it holds times, say so in `input.types`"
+        )
+        raise UsageError(f"split.until.{list(written)[reject.line]}: {reject.reason}, and {like}. {advice}.")
+    if (np.diff(numbers := _numbers(ends)) <= 0).any():
+        raise UsageError("split.until: each split must end later than the one before it.")
+    return numbers
+
+
+def by_time(faults: Faults, column: str, ends: np.ndarray, splits: int) -> np.ndarray:
+    times = faults.rows[column]
+    faults.add(
+        np.flatnonzero(times.is_null(nan_is_null=True)), column, "the time is missing, and `split.time` needs it"
+    )
+    index = np.searchsorted(ends, _numbers(times), side="right")
+    advice = "Give the last split `null`, to take the rest"
+    faults.add(np.flatnonzero(index == splits), column, "the time is past every split's `until`", advice)
+    return index
+
+
+def _numbers(times: pa.Array) -> np.ndarray:
+    return (
+        (times.cast(TIMESTAMP).view(pa.int64()) if pa.types.is_temporal(times.type) else times).fill_null(0).to_numpy()
+    )

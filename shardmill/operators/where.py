@@ -1,0 +1,48 @@
+"""`where`: keeps the rows for which an expression is true."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill.expressions import syntax
+from shardmill.expressions.types import spec_name
+from shardmill.features.cells import Faults
+from shardmill.operators import formulas
+from shardmill.operators.base import Columns, Context, kept, without_bad
+from shardmill.operators.formulas import FormulaOperator
+from shardmill.rows import Rows
+from shardmill.spec import checks
+
+
+class Where(FormulaOperator):
+    name = "where"
+    drops_rows = True
+
+    def __init__(self, given: Columns, context: Context) -> None:
+        super().__init__(given, context)
+        formula = self.add(self.name, self.settings, self.name)
+        if formula.type not in (None, pa.bool_(), pa.int64()):  # a column of true and false is read as int
+            problem = f"the result is {spec_name(formula.type)}, and must be true or false."
+            raise formula.expression.refusal(f"{problem} Compare it with a value, or add `is not null`.")
+
+    @classmethod
+    def check(cls, value: Any, where: str) -> str:
+        """All of a list must be true."""
+        texts = [syntax.parse(text, where).text for text in checks.texts(value, where)]
+        return (
+            texts[0]
+            if len(texts) == 1
+            else " and ".join(f"({text}\n)" if "--" in text else f"({text})" for text in texts)
+        )
+
+    @classmethod
+    def names_in(cls, settings: Any) -> Iterable[str]:
+        return formulas.names_in([(cls.name, settings)])
+
+    def apply(self, rows: Rows) -> Iterator[Rows]:
+        faults = Faults(rows)
+        results, rows = self.results(faults)
+        is_true = np.asarray(results[self.name].cast(pa.bool_()).fill_null(False))
+        yield kept(without_bad(faults, rows), is_true[faults.good], "filtered")
