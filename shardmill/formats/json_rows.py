@@ -17,6 +17,7 @@ _BAD_ROWS = {
     jsonl.NOT_AN_OBJECT: ("not a JSON object", _OBJECTS),
     jsonl.LONG_NAME: ("a key is longer than 4,096 bytes", ""),
     jsonl.REPEATED_KEY: ("a key is given twice", ""),
+    jsonl.BAD_ESCAPE: ("not valid JSON", "A text has an escape that stands for no character, such as half an emoji"),
 }
 FATAL = {
     jsonl.TOO_DEEP: f"the JSON is nested deeper than the limit of {limits.NESTING}",

@@ -14,7 +14,8 @@ _gather = kernel("jsonl_gather", 11)
 _COUNT_FROM_BYTES = 16 << 20
 
 IS_NUMERAL, IS_LONE, IS_STRING, IN_LIST = 1, 2, 4, 8  # a numeral is a number, true or false; a lone value is in no list
-NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, TOO_DEEP, TOO_WIDE, NO_MEMORY, BROKEN, UNFINISHED = range(1, 10)
+NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, BAD_ESCAPE = range(1, 6)
+TOO_DEEP, TOO_WIDE, NO_MEMORY, BROKEN, UNFINISHED = range(6, 11)
 IN_LINES, OUTSIDE = 0, 1  # the places that a file starts at: one of lines, and one of arrays or laid-out objects
 _LIST = np.dtype([(name, np.int32) for name in ("row", "name", "items", "depth", "start", "stop")])
 

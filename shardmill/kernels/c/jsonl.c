@@ -5,7 +5,8 @@
 
 /* The same names as in jsonl.py. */
 enum { IS_NUMERAL = 1, IS_LONE = 2, IS_STRING = 4, IN_LIST = 8, NO_VALUE = 16, FLAG_BITS = 5 };
-enum { FINE, NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, TOO_DEEP, TOO_WIDE, NO_MEMORY, BROKEN, UNFINISHED };
+enum { FINE, NOT_JSON, NOT_AN_OBJECT, LONG_NAME, REPEATED_KEY, BAD_ESCAPE };
+enum { TOO_DEEP = BAD_ESCAPE + 1, TOO_WIDE, NO_MEMORY, BROKEN, UNFINISHED }; /* these end the run */
 enum { IN_LINES, OUTSIDE, BEFORE_ROW, AFTER_ROW }; /* the last two are inside an array */
 
 typedef struct { u32 tag, text_end; } Cell; /* the tag is the name's number, then the flags */
@@ -128,7 +129,7 @@ static int read_value(Parser *s, const Place *place) {
         out = put_list_text(start, s->at.p, out), flags |= IS_STRING;
     } else if (first == '"') {
         s->at.p++;
-        if (!(out = read_string(&s->at, out, '"', 0))) return NOT_JSON;
+        if (!(out = read_string(&s->at, out, '"', 0))) return string_end(start + 1, s->at.end) ? BAD_ESCAPE : NOT_JSON;
         if (out > s->out) flags |= IS_STRING;
     } else if (!skip_word(&s->at, "null")) {
         if (!skip_literal(&s->at)) return NOT_JSON;

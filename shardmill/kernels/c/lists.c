@@ -42,7 +42,7 @@ static int add_value(Reader *s, i64 level, i64 size, int flags) {
 static int skip_value(Reader *s) {
     next_byte(&s->at);
     const u8 *end = value_end(s->at.p, s->at.end);
-    return end ? (s->at.p = end, FINE) : NOT_A_LIST;
+    return end && end > s->at.p ? (s->at.p = end, FINE) : NOT_A_LIST;
 }
 
 static int read_value(Reader *s, i64 level, i64 matched, int is_item, int nesting);
