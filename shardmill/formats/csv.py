@@ -47,8 +47,13 @@ class Csv(LinesFormat):
         self._by_first_line: dict[str, Header] = {}
 
     def describe(self, source: Source) -> Layout:
-        located = CsvLayout(**vars(self.locate_rows(source, None)))
-        sample = _sample(source, located, self.options.columns is None)
+        layout, start = self.peek(source, None)
+        located = CsvLayout(**vars(layout))
+        is_whole = source.size <= _SAMPLE_BYTES and not layout.compression
+        data = (
+            start if is_whole and layout.encoding == "utf-8" else _sample(source, layout, self.options.columns is None)
+        )
+        sample = data.decode(errors="surrogateescape")
         options = self.options
         is_told = options.is_inherited or (options.delimiter, options.columns, options.skip_rows) != (None,) * 3
         if not is_told and (kind := lookalikes.kind_of(source.path, sample)):
@@ -105,12 +110,14 @@ class Csv(LinesFormat):
         may_have_row_names = options.row_names is None and options.columns is None and not options.is_inherited
         if may_have_row_names and habits.has_unnamed_row_names(sample, body, header.dialect):
             of_cells["row_names"] = True
-        elif options.trim is None and habits.has_padded_words(body, header.dialect):
+        elif options.trim is None:
+            is_padded = habits.has_padded_words(body, header.dialect)
             # A spec from before `trim` existed gives its delimiter, and means the spaces to stay.
-            if options.is_inherited or (options.delimiter is not None and header.dialect.is_plain):
-                notices.append(f"{_PADDED} are kept; to remove them, set `trim: true` under `input`")
-            else:
+            is_settled = options.is_inherited or (options.delimiter is not None and header.dialect.is_plain)
+            if is_padded and not is_settled:
                 of_cells["trim"] = True
+            elif is_padded or habits.has_spaced_column(body, header.dialect):
+                notices.append(f"{_PADDED} are kept; to remove them, set `trim: true` under `input`")
         notices += [_HABIT_NOTICES[key] for key in of_cells]
         recorded = found = found | of_cells
         if options.escape == "backslash" and habits.quotes_are_text(sample, header.dialect):
@@ -174,7 +181,7 @@ def _notes(source: Source, parsed: csv.ParsedCsv) -> Iterator[Note]:
             yield Note(text, "row", len(rows), source.path, int(parsed.lines[rows[0]]), "", advice)
 
 
-def _sample(source: Source, layout: LinesLayout, has_header: bool) -> str:
+def _sample(source: Source, layout: LinesLayout, has_header: bool) -> bytes:
     """Whole lines from the top of the file: enough to see past a title, or else the first that holds anything."""
     sample, skip, lines, whole, has_values = bytearray(), layout.start, 0, 0, False
     with closing(streams.blocks(source.path, layout.compression, layout.encoding, _SAMPLE_BYTES)) as blocks:
@@ -196,7 +203,7 @@ def _sample(source: Source, layout: LinesLayout, has_header: bool) -> str:
                     f"{source.path}: the first line is longer than the limit of {_HEADER_BYTES >> 20} MB for a "
                     f"header. Any other row may have {limits.ROW_BYTES >> 20} MB, and {limits.COLUMNS:,} columns."
                 )
-    return sample.decode(errors="surrogateescape")
+    return bytes(sample)
 
 
 def _may_have_comma_numbers(sample: str, delimiter: str) -> bool:

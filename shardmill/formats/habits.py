@@ -159,6 +159,20 @@ def has_padded_words(body: str, dialect: Dialect) -> bool:
     return is_padded and len(padded) > 1 and any(not is_number(cell) and not is_missing(cell) for cell in padded)
 
 
+def has_spaced_column(body: str, dialect: Dialect) -> bool:
+    """Whether all of a column's words start with a space, as they do once a spreadsheet has saved padded cells."""
+    if dialect.trim or dialect.skip_spaces or not (first := _LINE.search(body)) or " " not in first[0]:
+        return False
+    if not any(cell.startswith(" ") for row in split_rows([first[0]], 0, dialect) for cell in row.cells):
+        return False
+    rows = [row.cells for row in split_rows(lines_of(body), 0, dialect) if len(row.cells) == dialect.columns]
+    words = ([cell for cell in cells if not is_missing(cell)] for cells in zip(*rows, strict=True))
+    return any(
+        len(cells) > 1 and all(cell[0] == " " for cell in cells) and not all(is_number(cell.strip()) for cell in cells)
+        for cells in words
+    )
+
+
 def _pads_inner_cells(rows: list[list[str]]) -> bool:
     return any(cell != cell.strip(" ") for row in rows for cell in row[:-1])
 

@@ -52,9 +52,12 @@ class LinesFormat(Format):
 
     def peek(self, source: Source, columns: tuple[str, ...] | None) -> tuple[LinesLayout, bytes]:
         """That layout, and the first bytes of the rows."""
-        compression = streams.compression_of(source.path)
-        encoding = streams.encoding_of(source.path, compression, self.options.encoding)
-        skip = self.options.skip_rows or 0
+        skip, block = self.options.skip_rows or 0, storage.read(source.path, 0, _PEEK_BYTES)
+        if compression := streams.compression_in(block):
+            encoding = streams.encoding_of(source.path, compression, self.options.encoding)
+        elif (encoding := streams.encoding_in(source.path, block, self.options.encoding)) == "utf-8" and not skip:
+            rows = block.removeprefix(codecs.BOM_UTF8)  # most files need no second look
+            return LinesLayout(columns, start=len(block) - len(rows)), rows
         start, left = 0, skip
         with closing(streams.blocks(source.path, compression, encoding, _PEEK_BYTES)) as blocks:
             block = next(blocks, b"")

@@ -36,7 +36,10 @@ _READ_ERRORS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAEr
 
 
 def compression_of(path: str) -> str | None:
-    start = storage.read(path, 0, 16)
+    return compression_in(storage.read(path, 0, 16))
+
+
+def compression_in(start: bytes) -> str | None:
     return next((name for name, (magic, _) in _DECOMPRESSORS.items() if re.match(magic, start)), None)
 
 
@@ -59,7 +62,12 @@ def decode(data: bytes, encoding: str, errors: str = "strict") -> tuple[str, str
 
 def encoding_of(path: str, compression: str | None, encoding: str) -> str:
     with open_bytes(path, compression) as file:
-        start = file.read(binary.START_BYTES)
+        return encoding_in(path, file.read(binary.START_BYTES), encoding)
+
+
+def encoding_in(path: str, start: bytes, encoding: str) -> str:
+    """Of a file's first bytes, once decompressed. A file that is not text is refused."""
+    start = start[: binary.START_BYTES]
     text, used = decode(start, encoding, "replace")
     if kind := binary.kind_of(path, text.encode() if used.startswith(("utf-16", "utf-32")) else start):
         raise DataError(f"{path} is not text: it is {kind}.")
