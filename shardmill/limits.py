@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/inputs.md states them."""
+"""The sizes past which input is refused. docs/inputs.md and docs/folders.md state them."""
 
 ROW_BYTES = 256 << 20
 COLUMNS = 100_000
@@ -6,6 +6,10 @@ SPEC_BYTES = 16 << 20
 SHARDS = 100_000
 SPLITS = 1_000
 NESTING = 64  # of JSON and of a spec; jsonl.c has the same figure
+ARCHIVE_BYTES, ARCHIVE_RATIO = 1 << 30, 200  # an archive may expand past one of these, but not past both
+ARCHIVE_NESTING = 3
+IMAGE_PIXELS = 178_956_970  # Pillow opens no more
 
 ROW_TOO_LONG = f"is longer than the limit of {ROW_BYTES >> 20} MB"
 TOO_MANY_COLUMNS = f"has more than the limit of {COLUMNS:,} columns"
+TOO_MANY_PIXELS = f"is an image of more than the limit of {IMAGE_PIXELS:,} pixels"

@@ -1,12 +1,21 @@
 """A folder of images, laid out as LABEL/file or SPLIT/LABEL/file."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
+from shardmill import splits, storage
 from shardmill.formats.base import Format, Layout, Source
 from shardmill.rows import Rows
+
+
+@dataclass(frozen=True)
+class ImagesLayout(Layout):
+    columns: tuple[str, ...] = ("image", "filename", "label")
+    is_label_above: bool = False  # as in LABEL/images/file
 
 
 class Images(Format):
@@ -16,15 +25,24 @@ class Images(Format):
     is_one_row = True
 
     def describe(self, source: Source) -> Layout:
-        return Layout(tuple(self.types))
+        return source.layout or ImagesLayout()
 
     def read_whole_files(self, sources: Sequence[Source]) -> Rows:
         paths = [source.path for source in sources]
-        texts = {"image": paths, "filename": [source.name for source in sources], "label": [*map(_label, sources)]}
+        label = label_above if sources[0].layout.is_label_above else _label
+        labels = ["" if source.is_unlabelled else label(source.name.rpartition("/")[0]) for source in sources]
+        texts = {"image": paths, "filename": [source.name for source in sources], "label": labels}
         columns = {name: pa.array(cells, pa.large_string()) for name, cells in texts.items()}
         return Rows(columns, np.ones(len(paths), np.int64), paths, np.arange(len(paths)), from_path=("image",))
 
 
-def _label(source: Source) -> str:
-    *folders, _ = source.name.split("/")
-    return folders[-1] if folders and not source.is_unlabelled else ""
+@lru_cache(maxsize=64)
+def _label(folder: str) -> str:
+    return storage.folder_name(folder.rpartition("/")[2])
+
+
+@lru_cache(maxsize=64)
+def label_above(folder: str) -> str:
+    """The name of the folder above this one, unless that is a split's."""
+    name = _label(folder.rpartition("/")[0])
+    return "" if splits.named_by_folders([name]) else name

@@ -27,8 +27,6 @@ def checksums_of_files(sources: Sequence[Source]) -> list[int]:
 
 
 def check_unchanged(sources: Sequence[Source]) -> None:
-    for source, now in zip(sources, storage.stat_many([source.path for source in sources]), strict=True):
-        if now is None or (now.size, now.stamp) != (source.size, source.stamp):
-            raise DataError(
-                f"{source.path} {'changed' if now else 'vanished'} during the run. Run again once it is complete."
-            )
+    if changed := storage.first_changed(sources):
+        what = "changed" if storage.stat(changed) else "vanished"
+        raise DataError(f"{changed} {what} during the run. Run again once it is complete.")

@@ -8,6 +8,7 @@ from shardmill import limits, storage
 from shardmill.errors import DataError, counted, listed
 from shardmill.formats.base import Format, Layout, Source
 from shardmill.names import Names
+from shardmill.plan.lake_tables import TableLayout
 
 _REMOTE_THREADS = 32
 
@@ -17,6 +18,7 @@ def describe(reader: Format, sources: list[Source], notices: list[str]) -> tuple
     if reader.is_one_row:
         layouts = [reader.describe(sources[0])] * len(sources)
     else:
+        storage.prepare([source.path for source in sources])
         with ThreadPoolExecutor(_REMOTE_THREADS if storage.is_remote(sources[0].path) else 1) as pool:
             layouts = list(pool.map(reader.describe, sources))
 
@@ -42,7 +44,8 @@ def describe(reader: Format, sources: list[Source], notices: list[str]) -> tuple
                     if old in layout.shapes
                 }
                 layout = replace(layout, columns=columns, shapes=shapes)
-            _check_same_columns(first_of_split.setdefault(source.split, (source, _named(layout))), source, layout)
+            if not isinstance(source.layout, TableLayout):  # a table's older files lack the columns added since
+                _check_same_columns(first_of_split.setdefault(source.split, (source, _named(layout))), source, layout)
         for notice in layout.notices:
             noticed.setdefault(notice, []).append(source.name)
         described.append(source.with_layout(layout))

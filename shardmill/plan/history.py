@@ -11,7 +11,8 @@ from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
 from shardmill.manifest import Manifest
 from shardmill.plan.checksums import checksum_of_range
-from shardmill.plan.listing import path_matches
+from shardmill.plan.finding import path_matches
+from shardmill.plan.lake_tables import TableLayout
 from shardmill.plan.model import Plan
 from shardmill.spec.model import from_data
 
@@ -74,6 +75,7 @@ def compare(plan: Plan, manifest: Manifest, sources: list[Source]) -> Changes:
     for path in offered:
         if path in kept and path not in unchanged:
             raise DataError(f"{path} has changed since it was converted.\n{advice}")
+    _check_not_rewritten(sources, kept)
     _check_not_moved([source for source, path in zip(sources, paths, strict=True) if not path], kept, advice)
     stamps = {path: offered[path].stamp for path in unchanged if offered[path].stamp != known[path]["stamp"]}
     return Changes([source for source, path in zip(sources, paths, strict=True) if path not in kept], dropped, stamps)
@@ -96,6 +98,7 @@ def _known_paths(sources: list[Source], known: dict[str, Entry]) -> list[str | N
 
 
 def _checksum(source: Source) -> str:
+    storage.prepare([source.path])
     return crc_text(checksum_of_range(source.path, 0, source.size) if source.crc32c is None else source.crc32c)
 
 
@@ -103,6 +106,30 @@ def _has_changed(source: Source, entry: Entry) -> bool:
     if (source.size, source.stamp) == (entry["size"], entry["stamp"]):
         return False
     return source.size != entry["size"] or _checksum(source) != entry["crc32c"]
+
+
+def _check_not_rewritten(sources: list[Source], known: dict[str, Entry]) -> None:
+    """After an overwrite, an update or a compaction, a Delta table's new files hold rows that were converted."""
+    by_table: dict[str, list[Source]] = {}
+    for source in sources:
+        if isinstance(source.layout, TableLayout):
+            by_table.setdefault(source.layout.table, []).append(source)
+    real = cache(lambda folder: folder if storage.is_remote(folder) else os.path.realpath(folder))
+
+    def real_path(path: str) -> str:
+        return storage.join(real(os.path.dirname(path)), os.path.basename(path))
+
+    for table, own in by_table.items():
+        current = set(map(real_path, own[0].layout.current))
+        is_whole, folders = len(own) == len(current), {real(os.path.dirname(source.path)) for source in own}
+        for path in known:
+            is_gone = real_path(path).startswith(real(table) + "/") and real_path(path) not in current
+            if is_gone and (is_whole or real(os.path.dirname(path)) in folders):
+                raise DataError(
+                    f"The Delta table {table} no longer has {os.path.basename(path)}, which was converted: the table "
+                    "was overwritten, updated or compacted, so an append would repeat rows or keep old ones.\n"
+                    f"To convert it anew with the same ids, add --replace {table}"
+                )
 
 
 def _check_not_moved(new: list[Source], known: dict[str, Entry], advice: str) -> None:

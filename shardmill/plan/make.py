@@ -11,16 +11,19 @@ from shardmill.features import vocabulary
 from shardmill.formats import tables
 from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
-from shardmill.plan import chunks, headers, history
+from shardmill.plan import chunks, class_folders, headers, history
 from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.earlier import start_from_earlier
 from shardmill.plan.listing import list_sources
 from shardmill.plan.model import Plan, Request
+from shardmill.plan.path_columns import with_path_columns
 from shardmill.plan.pretrained import with_staged_tokenizers
 from shardmill.publishing import destination, workspace
 from shardmill.publishing.folders import Folders
+from shardmill.scratch.watch import watch_of
 from shardmill.spec import checks
 from shardmill.spec.model import Spec, to_data
+from shardmill.storage.unpacked import UnpackingFolder
 
 
 def fingerprint(spec: Spec, request: Request) -> str:
@@ -31,6 +34,16 @@ def fingerprint(spec: Spec, request: Request) -> str:
 
 def make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     """None if the dataset already has every input."""
+    with unpacking_folder(folders).filling():
+        return _make(folders, spec, request)
+
+
+def unpacking_folder(folders: Folders) -> UnpackingFolder:
+    """From this call until the run ends, this process finds what the plan has unpacked from archives."""
+    return watch_of(folders.scratch).once(UnpackingFolder, lambda: storage.unpacking_folder(folders.scratch))
+
+
+def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     older_work = [folder for folder in workspace.work_folders(folders.output) if folder != folders.work]
     plan = Plan(
         spec, replace(request, tables={}), fingerprint(spec, request), destination.look(folders.output), older_work
@@ -39,7 +52,9 @@ def make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     if request.tables:
         plan.format, sources = "parquet", list(_staged_tables(folders, request.tables))
     else:
-        plan.format, sources = list_sources(plan.spec, folders.output, request.spec_path, plan.notices)
+        earlier = plan.earlier.manifest if plan.is_append else None
+        plan.format, sources = list_sources(plan.spec, folders.output, request.spec_path, plan.notices, earlier)
+        sources = class_folders.settle_labels(plan, sources)
     if request.is_rerun and plan.earlier.manifest:
         converted = [(entry["path"], entry["size"], entry["stamp"]) for entry in plan.earlier.manifest["inputs"]]
         if converted == [(source.path, source.size, source.stamp) for source in sources]:
@@ -51,7 +66,10 @@ def make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
             if plan.dropped_runs:
                 raise UsageError("--replace would drop earlier rows, and no input takes their place.")
             return None
-    plan.sources, plan.columns = headers.describe(plan.reader, sources, plan.notices)
+    sources, columns = headers.describe(plan.reader, sources, plan.notices)
+    plan.sources, plan.columns = with_path_columns(plan.reader, sources, columns, plan.named_columns)
+    for root in {feature.root for feature in plan.spec.features.values() if feature.root}:
+        storage.stat(root + "/")  # if that is in a compressed tar, it is unpacked now, and not by every worker
     plan.own_features = plan.reader.features_of(plan.sources)
     plan.chunks = chunks.cut(plan)
     if plan.inherited is None:

@@ -10,7 +10,9 @@ import pyarrow as pa
 from shardmill.errors import DataError
 from shardmill.formats.base import Format, Piece, Source
 from shardmill.plan.checksums import check_unchanged
+from shardmill.plan.make import unpacking_folder
 from shardmill.plan.model import Chunk
+from shardmill.plan.path_columns import PATH_COLUMNS
 from shardmill.rows import BATCH_BYTES, Rows, coalesced, numbered
 from shardmill.steps.job import Job
 
@@ -21,6 +23,7 @@ def _reader(job: Job) -> Format:
 
 def read(job: Job, chunk: Chunk, stage: str) -> Iterator[Rows]:
     plan = job.plan
+    unpacking_folder(job)
     reader, pieces = job.once(_reader), chunk.pieces or plan.chunks[chunk.number].pieces
     sources = [plan.sources[piece.source] for piece in pieces]
     batches = _from_whole_files(reader, sources) if reader.is_one_row else _from_pieces(reader, sources, pieces)
@@ -41,23 +44,32 @@ def read(job: Job, chunk: Chunk, stage: str) -> Iterator[Rows]:
 def _from_pieces(reader: Format, sources: list[Source], pieces: list[Piece]) -> Iterator[Rows]:
     for source, piece in zip(sources, pieces, strict=True):
         for rows in reader.read(source, piece):
-            yield _placed(rows, source)
+            yield _placed(rows, [source])
 
 
 def _from_whole_files(reader: Format, sources: list[Source]) -> Iterator[Rows]:
-    for _, alike in groupby(sources, lambda source: (source.split, source.partitions)):
+    for _, alike in groupby(sources, lambda source: (source.split, source.partitions and _keys(source))):
         group = list(alike)
         batch_numbers = np.cumsum([source.size + 256 for source in group]) // BATCH_BYTES
         cuts = [0, *(np.flatnonzero(np.diff(batch_numbers)) + 1).tolist(), len(group)]
         for start, stop in zip(cuts, cuts[1:], strict=False):
-            yield _placed(reader.read_whole_files(group[start:stop]), group[0])
+            yield _placed(reader.read_whole_files(group[start:stop]), group[start:stop])
 
 
-def _placed(rows: Rows, source: Source) -> Rows:
-    """With what the file's path says. A column that the file itself has wins over a folder's."""
-    added = {
-        name: pa.repeat(pa.scalar(value, pa.large_string()), len(rows))
-        for name, value in source.partitions
-        if name not in rows.columns
-    }
-    return replace(rows, split=source.split, columns=rows.columns | added, from_path=(*rows.from_path, *added))
+def _keys(source: Source) -> list[tuple[str, str]]:
+    """What the files of a batch have in common."""
+    return [(name, "" if name in PATH_COLUMNS else value) for name, value in source.partitions]
+
+
+def _placed(rows: Rows, sources: list[Source]) -> Rows:
+    """With what the files' paths say. A column that the file itself has wins over a folder's."""
+    added = {}
+    for place, (name, value) in enumerate(sources[0].partitions):
+        if name in rows.columns:
+            continue
+        if len(sources) > 1:
+            values = pa.array([source.partitions[place][1] for source in sources], pa.large_string())
+            added[name] = values.take(rows.file_index)
+        else:
+            added[name] = pa.repeat(pa.scalar(value, pa.large_string()), len(rows))
+    return replace(rows, split=sources[0].split, columns=rows.columns | added, from_path=(*rows.from_path, *added))

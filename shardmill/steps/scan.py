@@ -8,6 +8,7 @@ import numpy as np
 from shardmill.formats.base import Piece
 from shardmill.kernels.crc import join_crc32c
 from shardmill.plan.checksums import checksum_of_range, checksums_of_files
+from shardmill.plan.make import unpacking_folder
 from shardmill.plan.model import Chunk
 from shardmill.scratch.files import Slot
 from shardmill.steps.job import Job
@@ -26,6 +27,7 @@ class Scanned(NamedTuple):
 
 def scan(job: Job, number: int) -> Iterator[Scanned]:
     plan = job.plan
+    unpacking_folder(job)
     reader, sources, pieces = plan.reader, plan.sources, plan.chunks[number].pieces
     scans = {piece: reader.scan(sources[piece.source], piece) for piece in pieces if piece.stop is not None}
     small, checksums = [], []

@@ -1,20 +1,31 @@
-"""All file access. A new store is a class with the methods of `Store` and a line in this table."""
+"""All file access. A new store is a class with the methods of `Store` and a line in this table.
+
+A zip or tar archive is a file, and also a folder that can only be read: `pets.zip/cats/1.jpg` is one of its members.
+"""
 
 import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from itertools import accumulate, groupby, pairwise
-from typing import Any
+from typing import Any, cast
 
 import pyarrow as pa
 
 from shardmill.errors import UsageError
-from shardmill.storage.base import FileInfo, Store
+from shardmill.storage.archives import ARCHIVE_SUFFIXES, ArchiveStore
+from shardmill.storage.base import FileInfo, ReadStore, Store
 from shardmill.storage.local import LocalStore
+from shardmill.storage.unpacked import UnpackingFolder
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+]+://")
+_ARCHIVE_SUFFIX = rf"\.(?i:{'|'.join(re.escape(suffix[1:]) for suffix in ARCHIVE_SUFFIXES)})"
+_ARCHIVE_END = re.compile(_ARCHIVE_SUFFIX + r"\Z")
+_ARCHIVE_FOLDER = re.compile(_ARCHIVE_SUFFIX + "/")
+_LAST_ARCHIVE = re.compile(f"(.*{_ARCHIVE_SUFFIX})/", re.DOTALL)
 
 
 def _cloud_store() -> Store:
@@ -42,7 +53,65 @@ def is_absolute(path: str) -> bool:
 
 
 def store(path: str) -> Store:
+    if (archive := _archive_above(path)) and (file := stat(archive)):  # else it is a folder with such a name
+        return cast(Store, ArchiveStore(file, store(archive)))
+    if archive and _archive_above(archive):
+        return store(archive)
     return STORES[_scheme(path)]()
+
+
+def _archive_above(path: str) -> str:
+    """The innermost of the path's folders that has an archive's name, or ""."""
+    return found[1] if (found := _LAST_ARCHIVE.match(path)) else ""
+
+
+def is_archive(path: str) -> bool:
+    """By its name alone, so that a spreadsheet, which is a zip inside, is none."""
+    return path.lower().endswith(ARCHIVE_SUFFIXES)
+
+
+def folder_name(name: str) -> str:
+    """What an archive is called as a folder: `cats.tar.gz` is `cats`."""
+    return _ARCHIVE_END.sub("", name) or name
+
+
+def as_folder(archive: str) -> ReadStore:
+    """The store in which an archive's own path is a folder."""
+    return store(archive + "/")
+
+
+def first_changed(files: Sequence[Sequence[Any]]) -> str | None:
+    """Of files that start as a `FileInfo` does, one that is no longer so. For a member, that is its archive."""
+    paths = [file[0] for file in files]
+    for start, stop in _runs(paths):
+        if isinstance(found := store(paths[start]), ArchiveStore):
+            if any(file[2] != found.outermost.stamp for file in files[start:stop]):
+                return found.outermost.path
+            continue
+        for file, now in zip(files[start:stop], found.stat_many(paths[start:stop]), strict=True):
+            if now is None or now[1:3] != file[1:3]:
+                return file[0]
+    return None
+
+
+def unpacking_folder(scratch: str) -> UnpackingFolder:
+    """While the result is held, this process finds in `scratch` what was unpacked there."""
+    return UnpackingFolder(store(scratch), scratch)
+
+
+def prepare(paths: Sequence[str]) -> None:
+    """Check the large members of archives among these, and unpack them, so that any range is quick to read."""
+    tasks: list[Callable[[], Any]] = []
+    for start, stop in _runs(paths):
+        found: ReadStore = store(paths[start])
+        if isinstance(found, ArchiveStore):
+            tasks += found.preparations(paths[start:stop])
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        for future in [pool.submit(copy_context().run, task) for task in tasks]:
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def absolute(path: str | os.PathLike[str], base: str = "") -> str:
@@ -89,7 +158,9 @@ def read_many(paths: Sequence[str], sizes: Sequence[int]) -> pa.LargeBinaryArray
 
 def _runs(paths: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The ranges of neighbours that are on one store."""
-    return pairwise(accumulate((len(list(run)) for _, run in groupby(paths, _scheme)), initial=0))
+    has_members = _ARCHIVE_FOLDER.search("\0".join(paths))
+    runs = groupby(paths, (lambda path: _archive_above(path) or _scheme(path)) if has_members else _scheme)
+    return pairwise(accumulate((len(list(run)) for _, run in runs), initial=0))
 
 
 def write(path: str, data: Any) -> None:

@@ -4,7 +4,6 @@ Every request is retried, the unconditional writes too: each one stores the same
 """
 
 import base64
-import io
 import mimetypes
 import os
 import uuid
@@ -20,9 +19,10 @@ from google.api_core.retry import Retry
 from google.cloud.storage import Blob, Client
 from google.cloud.storage.retry import DEFAULT_RETRY
 
+from shardmill.storage import ranges
 from shardmill.storage.base import FileInfo
 from shardmill.storage.gcs_errors import NoBucketError, changed, not_found, os_errors, split_path
-from shardmill.storage.gcs_streams import BUFFER_BYTES, RangeReader, Upload
+from shardmill.storage.gcs_streams import BUFFER_BYTES, Upload
 
 T = TypeVar("T")
 
@@ -90,8 +90,8 @@ class CloudStore:
         info = self.stat(path)
         if info is None:
             raise not_found(path)
-        reader = RangeReader(lambda start, stop: self._download(path, start, stop, info.stamp), info.size)
-        return io.BufferedReader(reader, BUFFER_BYTES)
+        # The library's own reader fetches lines a byte at a time.
+        return ranges.opened(lambda start, stop: self._download(path, start, stop, info.stamp), info.size, BUFFER_BYTES)
 
     def read(self, path: str, start: int = 0, stop: int | None = None) -> bytes:
         return self._download(path, start, stop)

@@ -1,7 +1,5 @@
-"""File objects over Cloud Storage objects."""
+"""Streams a new object into Cloud Storage."""
 
-import io
-from collections.abc import Callable
 from typing import Any
 
 from google.api_core.retry import Retry
@@ -11,41 +9,6 @@ from google.cloud.storage.fileio import BlobWriter
 from shardmill.storage.gcs_errors import os_errors
 
 BUFFER_BYTES = 8 << 20  # an upload's chunks must be a multiple of 256 KiB
-
-
-class RangeReader(io.RawIOBase):
-    """The raw file under a `BufferedReader`. The library's own reader fetches lines a byte at a time."""
-
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch = fetch
-        self._size = size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._size}[whence]
-        if position < 0:
-            raise OSError(f"Can't seek to {position}.")
-        self._position = position
-        return position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def _take(self, count: int) -> bytes:
-        data = self._fetch(self._position, min(self._position + count, self._size))
-        self._position += len(data)
-        return data
 
 
 class Upload(BlobWriter):

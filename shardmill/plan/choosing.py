@@ -1,0 +1,157 @@
+"""Which format the input has, and which of the files that were found it reads."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+from itertools import groupby, islice
+
+from shardmill import storage
+from shardmill.errors import UsageError, counted, listed
+from shardmill.features import type_of
+from shardmill.formats import FORMATS, streams
+from shardmill.plan.checksums import checksum_of_range
+from shardmill.plan.finding import Found, is_stray
+from shardmill.spec.model import Spec
+
+_FORMAT_OF_SUFFIX = {suffix: name for name, kind in reversed(FORMATS.items()) for suffix in kind.suffixes}
+_SHARD_NUMBER = re.compile(r"-\d+-of-\d+\Z")  # TensorFlow puts it after the suffix
+_JSON_LINES = rb'(\xef\xbb\xbf)?\s*\{\s*"([^"\\\n]|\\.)*"\s*:'
+_SNIFFED_BYTES = 4096
+_SNIFFED_MEMBERS = 200
+
+
+def _suffix(path: str) -> str:
+    """For a name with no dot, something that is no format's suffix."""
+    stem, dot, ending = path.lower().rpartition(".")
+    if dot + ending in streams.COMPRESSED_SUFFIXES:
+        ending = stem.rpartition(".")[2]
+    return "." + (_SHARD_NUMBER.sub("", ending) if ending.startswith("tfrecord") else ending)
+
+
+def known_format(path: str) -> str | None:
+    """By the suffix, unless that is often one of notes."""
+    name = _FORMAT_OF_SUFFIX.get(suffix := _suffix(path))
+    return name if name and suffix not in FORMATS[name].is_often_notes else None
+
+
+class ArchiveRule:
+    """Says whether an archive is a folder. A tar may instead be a file of a format, and the first speaks for all."""
+
+    def __init__(self, spec: Spec, earlier_format: str | None) -> None:
+        name = spec.input.format or ("documents" if spec.input.lines else earlier_format)
+        self._keeps_tars = FORMATS[name].reads_archives if name in FORMATS else None
+
+    def __call__(self, archive: str) -> bool:
+        if archive.lower().endswith(".zip"):
+            return True
+        if self._keeps_tars is None:
+            self._keeps_tars = _tar_format() is not None and _holds_samples(archive)
+        return not self._keeps_tars
+
+
+@cache
+def _tar_format() -> str | None:
+    return next((name for name, kind in FORMATS.items() if kind.reads_archives), None)
+
+
+def _holds_samples(archive: str) -> bool:
+    """Whether neighbours share a stem, as in WebDataset, and are neither tables nor images in class folders."""
+    members = storage.as_folder(archive).walk(archive, lambda folder: not folder.endswith("/__MACOSX"))
+    paths = [file.path for file in islice(members, _SNIFFED_MEMBERS) if not is_stray(file.path)]
+    parts = [(folder, name.partition(".")[0]) for folder, _, name in (path.rpartition("/") for path in paths)]
+    suffixes = set(map(_suffix, paths))
+    formats = {known_format(path) for path in paths if not path.endswith(".json")}
+    if any(name and not FORMATS[name].is_one_row for name in formats):
+        return False
+    if len({folder for folder, _ in parts}) > 1 and "images" in formats and not suffixes & {".cls", ".json"}:
+        return False
+    sizes = [len(list(sample)) for _, sample in groupby(parts)]
+    return 2 * sum(size > 1 for size in sizes) > len(sizes)
+
+
+def choose(
+    spec: Spec, found: list[Found], spec_path: str | None, earlier_format: str | None, notices: list[str]
+) -> tuple[str, list[Found]]:
+    own_files = {spec_path, *(options.file for options in spec.vocabularies.values())}
+    kept = found
+    if len(found) > 1 or not any(each.is_named for each in found):
+        kept = [each for each in found if each.format or not (each.file.path in own_files or is_stray(each.file.path))]
+    name = spec.input.format or ("documents" if spec.input.lines else None)
+    if name is None or FORMATS[name].suffixes:
+        name, kept = _by_suffix(spec, name, kept, earlier_format)
+    if len(kept) < len(found):
+        taken = {each.file.path for each in kept}
+        skipped = [os.path.basename(each.file.path) for each in found if each.file.path not in taken]
+        notices.append(
+            f"Skipped {counted(len(skipped), 'file')} that the {name} format doesn't read: {listed(skipped)}."
+        )
+    return name, kept
+
+
+def _by_suffix(spec: Spec, name: str | None, found: list[Found], earlier_format: str | None) -> tuple[str, list[Found]]:
+    suffixes = [FORMATS[each.format].suffixes[0] if each.format else _suffix(each.file.path) for each in found]
+    pairs = list(zip(found, suffixes, strict=True))
+    if name is None:
+        # Archives that lie beside plain files of data often hold something else, such as the images that those name.
+        loose = {suffix for each, suffix in pairs if not each.archive}
+        name = _detect(spec, loose if _formats_of(loose) else {suffix for _, suffix in pairs})
+    if name is None:
+        unknown = [each for each, suffix in pairs if suffix not in _FORMAT_OF_SUFFIX]
+        is_of_lines = earlier_format in ("csv", "text")
+        is_table = spec.input.delimiter or len(spec.input.columns or ()) > 1
+        # A dataset that took such files for lines of text goes on as it began.
+        if not is_table and (name := _by_content(unknown)) and (FORMATS[name].has_types or not is_of_lines):
+            return name, unknown
+        of_notes = {_FORMAT_OF_SUFFIX[suffix] for suffix in suffixes if suffix in _FORMAT_OF_SUFFIX}
+        name = "csv" if is_table else min(of_notes - {"text"} or of_notes, default="csv")
+    own = set(suffixes).intersection(FORMATS[name].suffixes)
+    own = own - set(FORMATS[name].is_often_notes) or own
+    return name, [each for each, suffix in pairs if not own or each.is_named or suffix in own]
+
+
+def _formats_of(suffixes: Collection[str]) -> set[str]:
+    names = {suffix: _FORMAT_OF_SUFFIX[suffix] for suffix in suffixes if suffix in _FORMAT_OF_SUFFIX}
+    return {name for suffix, name in names.items() if suffix not in FORMATS[name].is_often_notes}
+
+
+def _detect(spec: Spec, suffixes: set[str]) -> str | None:
+    formats = _formats_of(suffixes)
+    if any(type_of(feature).opens_files for feature in spec.features.values()):
+        formats = {name for name in formats if not FORMATS[name].is_one_row} or formats  # a table names the files
+    # A folder that the first release converted still converts, though it holds files of formats that came later.
+    formats = {name for name in formats if not FORMATS[name].is_new} or formats
+    if len(formats) > 1:
+        raise UsageError(f"The input has files of several formats: {listed(sorted(formats))}. Choose with --format.")
+    return next(iter(formats), None)
+
+
+def _by_content(found: Sequence[Found]) -> str | None:
+    """The format of the first file that isn't empty."""
+    if (path := next((each.file.path for each in found if each.file.size), None)) is None:
+        return None
+    with streams.open_bytes(path, streams.compression_of(path)) as file:
+        start = file.read(_SNIFFED_BYTES)
+    magics = {name: kind.magic for name, kind in FORMATS.items() if kind.magic} | {"jsonl": _JSON_LINES}
+    return next((name for name, magic in magics.items() if re.match(magic, start, re.DOTALL)), None)
+
+
+def without_unpacked_twins(found: list[Found], converted: Collection[str], notices: list[str]) -> list[Found]:
+    """An archive often lies beside what was unpacked from it. Each such file is taken once."""
+    if not any(each.archive for each in found):
+        return found
+    loose = {each.file.path: each.file for each in found if not each.archive}
+    twins: dict[str, str] = {}
+    for (path, size, *_), archive in ((each.file, each.archive) for each in found if each.archive and loose):
+        (folder, name), inside = os.path.split(archive), path[len(archive) + 1 :]
+        for place in (storage.join(folder, inside), storage.join(folder, storage.folder_name(name), inside)):
+            if place in loose and loose[place].size == size:
+                storage.prepare([path])
+                if checksum_of_range(path, 0, size) == checksum_of_range(place, 0, size):
+                    twins[place if path in converted else path] = archive
+    if twins:
+        notices.append(
+            f"Took {counted(len(twins), 'file')} only once, of those that lie both in and beside "
+            f"{listed(dict.fromkeys(map(os.path.basename, twins.values())))}."
+        )
+    return [each for each in found if each.file.path not in twins]

@@ -1,0 +1,40 @@
+"""`_file` and `_folder`: columns that any format has, once the spec names them."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from shardmill import storage
+from shardmill.formats.base import Format, Piece, Source
+from shardmill.names import Names
+
+PATH_COLUMNS: dict[str, Callable[[Source], str]] = {
+    "_file": lambda source: source.name,
+    "_folder": lambda source: storage.folder_name(source.path.rsplit("/", 2)[-2]),
+}
+
+
+def with_path_columns(
+    reader: Format, sources: list[Source], columns: list[str], named: Collection[str]
+) -> tuple[list[Source], list[str]]:
+    """Described sources and their columns, with those of the two that are named, and that the input lacks."""
+    added = [name for name in PATH_COLUMNS if Names(named).find(name)]
+    if added:
+        own = Names(columns if reader.lists_columns else _first_columns(reader, sources))
+        added = [name for name in added if not own.find(name)]
+    if not added or sources[0].alias:
+        return sources, columns
+    sources = [
+        source._replace(partitions=(*source.partitions, *((name, PATH_COLUMNS[name](source)) for name in added)))
+        for source in sources
+    ]
+    return sources, [*columns, *added] if columns else []
+
+
+def _first_columns(reader: Format, sources: Sequence[Source]) -> Collection[str]:
+    """Where only the rows tell the columns, those of the first batch."""
+    batches = (rows for source in sources for rows in reader.read(source, _whole(reader, source)) if len(rows))
+    return next((rows.columns for rows in batches), ())
+
+
+def _whole(reader: Format, source: Source) -> Piece:
+    pieces = reader.cut(0, source, 1 << 62)
+    return pieces[0][0] if pieces else Piece(0)

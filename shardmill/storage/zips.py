@@ -1,0 +1,92 @@
+"""Zip archives. `zipfile` lists them, but its reader is slow, and can't be shared among threads without a lock."""
+
+import bz2
+import lzma
+import stat
+import struct
+import zipfile
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from isal import igzip_lib, isal_zlib
+
+from shardmill.errors import DataError
+from shardmill.storage.members import LINK, Member, by_name, check_expansion, damaged, unreadable
+from shardmill.storage.ranges import Fetch
+
+_HEADER = struct.Struct("<4s22xHH")  # before each member: a signature, and the lengths of its name and its extras
+_BLOCK_BYTES = 1 << 20
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_DECODING_ERRORS: tuple[Any, ...] = (igzip_lib.IsalError, lzma.LZMAError, OSError)
+_OTHER_METHODS = {9: "Deflate64", 93: "zstd", 95: "xz", 98: "PPMd"}
+
+
+def list_members(path: str, file: BinaryIO, size: int) -> dict[str, Member]:
+    try:
+        try:
+            archive = zipfile.ZipFile(file, metadata_encoding="utf-8")  # which macOS and Linux write without saying so
+        except UnicodeDecodeError:
+            archive = zipfile.ZipFile(file)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, struct.error) as error:
+        raise damaged(path, "zip", error) from None
+    entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
+    if entries and not 0 <= entries[0].header_offset <= entries[-1].header_offset < size:
+        raise damaged(path, "zip", "its list of files points outside it")
+    check_expansion(path, size, sum(entry.file_size for entry in entries))
+    stops = [*(entry.header_offset for entry in entries[1:]), size]
+    files = (pair for pair in zip(entries, stops, strict=False) if not pair[0].filename.endswith(("/", "\\")))
+    return by_name(path, ((entry.filename, _member(entry, stop)) for entry, stop in files))
+
+
+def _member(entry: zipfile.ZipInfo, stop: int) -> Member:
+    if entry.flag_bits & 1:
+        return unreadable("is encrypted. Unpack the archive with its password, and convert the folder")
+    if stat.S_ISLNK(entry.external_attr >> 16):
+        return unreadable(LINK)
+    if (method := entry.compress_type) not in _METHODS:
+        name = _OTHER_METHODS.get(method, f"method {method}")
+        return unreadable(f"is compressed with {name}, which can't be read. Unpack the archive, and convert the folder")
+    stop = min(stop, entry.header_offset + _HEADER.size + (2 << 16) + entry.compress_size)
+    return Member(entry.file_size, entry.header_offset, stop, method, entry.compress_size, entry.CRC)
+
+
+def data_start(path: str, member: Member, fetch: Fetch) -> int:
+    signature, *lengths = _HEADER.unpack(fetch(member.start, member.start + _HEADER.size).ljust(_HEADER.size))
+    start = member.start + _HEADER.size + sum(lengths)
+    if signature != b"PK\3\4" or start + member.packed_size > member.stop:
+        raise _damaged_member(path, "it is not where the archive's list says")
+    return start
+
+
+def blocks(path: str, member: Member, fetch: Fetch) -> Iterator[bytes]:
+    """A member's bytes, and never more than its stated size. Its checksum is tested after the last."""
+    start = data_start(path, member, fetch)
+    stop, size, crc32 = start + member.packed_size, 0, 0
+    packed = (fetch(at, min(at + _BLOCK_BYTES, stop)) for at in range(start, stop, _BLOCK_BYTES))
+    for block in packed if member.method == zipfile.ZIP_STORED else _inflated(path, member.method, packed):
+        size, crc32 = size + len(block), isal_zlib.crc32(block, crc32)
+        if size > member.size:
+            raise _damaged_member(path, "it is longer than the archive's list says")
+        yield block
+    if (size, crc32) != (member.size, member.crc32):
+        raise _damaged_member(path, "its checksum (CRC) is wrong")
+
+
+def _inflated(path: str, method: int, packed: Iterator[bytes]) -> Iterator[bytes]:
+    decoder: Any = None
+    for block in packed:
+        if decoder is None and method == zipfile.ZIP_LZMA:
+            # A .lzma file has the same five bytes of settings, and then a length, which may be unknown.
+            decoder, block = lzma.LZMADecompressor(lzma.FORMAT_ALONE), block[4:9] + b"\xff" * 8 + block[9:]
+        elif decoder is None:
+            decoder = bz2.BZ2Decompressor() if method == zipfile.ZIP_BZIP2 else igzip_lib.IgzipDecompressor()
+        try:
+            while not decoder.eof and (data := decoder.decompress(block, _BLOCK_BYTES)):
+                block = b""
+                yield data
+        except _DECODING_ERRORS as error:
+            raise _damaged_member(path, error) from None
+
+
+def _damaged_member(path: str, cause: object) -> DataError:
+    return DataError(f"{path} is damaged in its zip archive: {cause}.")
