@@ -11,14 +11,14 @@ from benchmarks.bench import ADDED_WORKLOADS, WORKLOADS, Bench
 from benchmarks.measure import BenchError
 from benchmarks.report import Report
 
-USUAL_PARTS = ["convert", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity"]
+USUAL_PARTS = ["convert", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
 SCALE_PARTS = ["joined", "scale"]
 RELEASED_PARTS = ["released", "workers"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--public", type=Path, required=True, help="the folder with housing and banking77")
+    parser.add_argument("--public", type=Path, required=True, help="the folder with the public data")
     parser.add_argument("--work", type=Path, required=True, help="where data is cached and results are saved")
     parser.add_argument("--peers-python", type=Path, required=True)
     parser.add_argument("--uv", type=Path, required=True)

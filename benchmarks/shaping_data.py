@@ -1,0 +1,36 @@
+"""Write the input of the `shaping` part."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as pacsv
+
+PAIRS_ROWS, PAIRS_FILES = 50_000_000, 8
+_PRIME = 2_654_435_761  # above any number of rows, so multiplying by it permutes them
+_ITEMS = 1000
+
+
+def flights(folder: Path, source: Path, copies: int) -> None:
+    """Copies of the public flights as plain CSV, beside the two tables that the recipe joins."""
+    with zipfile.ZipFile(source / "flights.csv.zip") as archive:
+        content = archive.read("flights.csv")
+    for copy in range(copies):
+        (folder / f"flights_{copy:03d}.csv").write_bytes(content)
+    for name in ("planes.csv", "airports.csv"):
+        shutil.copyfile(source / name, folder / name)
+
+
+def distinct_pairs(rows: int) -> int:
+    return rows * 4 // 5
+
+
+def pairs(folder: Path, rows: int) -> None:
+    """CSV files with `distinct_pairs(rows)` pairs of `user` and `item`. A pair's repeat may be in any file."""
+    bounds = np.linspace(0, rows, PAIRS_FILES + 1, dtype=np.int64)
+    for number in range(PAIRS_FILES):
+        row = np.arange(bounds[number], bounds[number + 1])
+        user, item = np.divmod(row * _PRIME % rows % distinct_pairs(rows), _ITEMS)
+        pacsv.write_csv(pa.table({"user": user, "item": item, "row": row}), folder / f"pairs_{number}.csv")
