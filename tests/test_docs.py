@@ -1,6 +1,4 @@
 import re
-import shlex
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,19 +7,6 @@ from beam_jobs.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/convert.md"])
-def test_the_pages_examples_run(page, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples" / "demo", tmp_path / "examples" / "demo")
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"^```(sh|python)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
-    assert {language for language, _ in blocks} == {"sh", "python"}
-    for language, code in blocks:
-        if language == "python":
-            exec(code, {})
-        else:
-            assert [main(shlex.split(line)[1:]) for line in code.splitlines()] == [0] * code.count("\n")
 
 
 def test_the_demo_shows_decoded_records(tmp_path, capsys):

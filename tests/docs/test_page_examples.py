@@ -1,0 +1,44 @@
+import runpy
+import shutil
+import subprocess
+
+import pytest
+
+from tests.docs.pages import ROOT, blocks_of, run_page
+
+PAGES = ["api", "append", "convert", "dataset-format", "reading", "report", "safety", "serving"]
+
+
+@pytest.fixture(autouse=True)
+def clone(tmp_path, monkeypatch):
+    for name in ("demo", "tutorial"):
+        shutil.copytree(ROOT / "examples" / name, tmp_path / "examples" / name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
+def test_the_pages_examples_run_and_print_what_it_shows(page, capfd):
+    run_page(page, capfd)
+
+
+def test_the_tutorial_trains_a_model_as_good_as_it_says(capfd):
+    names = run_page("docs/tutorial.md", capfd)
+    assert names["accuracy"] > 0.8
+    assert 0.4 < names["dataset"].to_numpy("test")["liked"].mean() < 0.6
+
+
+def test_the_tutorial_installs_as_make_test_does():
+    """Installing needs the network, so it is left to `make test`, which has done it before any test starts."""
+    (install,) = [code for language, code in blocks_of("docs/tutorial.md") if language not in ("sh", "python", "text")]
+    assert install == "make install\n. .venv/bin/activate\n"
+    steps = [
+        subprocess.check_output(["make", "--no-print-directory", "--dry-run", "--always-make", target], cwd=ROOT)
+        for target in ("install", "test")
+    ]
+    assert b"--python .venv/bin/python" in steps[0]
+    assert steps[1].startswith(steps[0])
+
+
+def test_the_tutorials_reviews_are_what_their_script_writes(tmp_path):
+    runpy.run_path("examples/tutorial/make_reviews.py")["main"](tmp_path / "again.csv")
+    assert (tmp_path / "again.csv").read_bytes() == (ROOT / "examples/tutorial/reviews.csv").read_bytes()
