@@ -25,11 +25,11 @@ def shaped(path, planes, airports):
     import polars as pl
 
     types = dict.fromkeys(["year", "dep_time", "arr_delay", "distance", "hour"], pl.Int32)
-    types["time_hour"] = pl.Datetime("us", "UTC")
     time = pl.col("time_hour")
     frame = (
         pl.scan_csv(path, schema_overrides=types, infer_schema=False, null_values="NA")
         .filter(pl.col("dep_time").is_not_null())
+        .with_columns(time.str.to_datetime("%Y-%m-%dT%H:%M:%SZ", time_zone="UTC"))  # faster than the reader's parser
         .join(planes.lazy(), on="tailnum", how="left", maintain_order="left")
         .join(airports.lazy(), on="dest", how="left", maintain_order="left")
         .select(
