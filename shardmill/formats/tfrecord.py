@@ -19,7 +19,7 @@ from shardmill.formats.walked import NOTHING_FOUND, Walk, WalkedFormat
 from shardmill.kernels.decode import FRAME_OVERHEAD, Column, Decoder, Records, Wanted, skip_frames
 from shardmill.kernels.strings import offsets_of
 from shardmill.kernels.survey import Seen, Stop, steps_of, survey
-from shardmill.rows import BATCH_BYTES, BATCH_CELLS, BATCH_ROWS, Reject, Rows
+from shardmill.rows import BATCH_BYTES, BATCH_CELLS, BATCH_ROWS, ListSize, Reject, Rows
 
 _BAD_RECORDS = {
     Stop.NO_EXAMPLE: "not a tf.train.Example or SequenceExample",
@@ -110,7 +110,8 @@ def _batches(source: Source, records: Records, line: int) -> Iterator[Rows]:
         if count:
             columns = _columns(source, records[at : at + count], seen, line + at)
             lines = np.arange(line + at, line + at + count)
-            yield Rows(columns, lines, [source.shown], typed_text=dict.fromkeys(columns, True))
+            sizes = {each.name.decode(): ListSize(0, 2) for each in seen if each.is_sequence}  # for their depth
+            yield Rows(columns, lines, [source.shown], typed_text=dict.fromkeys(columns, True), list_sizes=sizes)
         elif stop == Stop.NO_ROOM:
             raise DataError(f"{source.shown}, line {line + at}: the record {limits.TOO_MANY_COLUMNS}.")
         else:

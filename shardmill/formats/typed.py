@@ -81,6 +81,15 @@ class TypedFormat(Format):
                 line += len(part)
 
 
+def class_names(sources: Sequence[Source]) -> dict[str, dict[tuple[str, ...], Source]]:
+    """By column, each list of class names that the files have for it, with the first file that has it."""
+    found: dict[str, dict[tuple[str, ...], Source]] = {}
+    for source in sources:
+        for place, names in source.layout.class_names.items() if isinstance(source.layout, TypedLayout) else ():
+            found.setdefault(source.layout.columns[place], {}).setdefault(names, source)
+    return found
+
+
 @contextmanager
 def opened(source: Source, kind: str) -> Iterator[BinaryIO]:
     """The file, with what pyarrow finds wrong in it told as a `DataError`."""
