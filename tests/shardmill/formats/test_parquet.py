@@ -5,13 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from shardmill import storage
-from shardmill.formats import FORMATS
-from shardmill.formats.base import Source
 from shardmill.rows import BATCH_BYTES
-from shardmill.spec.input import Input
-from tests.shardmill.formats.typed_support import arrow_bytes, avro_bytes, parquet_bytes
-from tests.support import converted, manifest_of, write
+from tests.shardmill.formats.typed_support import arrow_bytes, avro_bytes, batches, parquet_bytes
+from tests.support import converted, manifest_of
 
 
 def notices(tmp_path):
@@ -95,11 +91,8 @@ SMALL_FILES = {
 @pytest.mark.parametrize("kind", SMALL_FILES)
 def test_batches_are_bounded_by_what_they_decode_to(tmp_path, kind):
     name, data = SMALL_FILES[kind]()
-    reader, source = FORMATS[name](Input()), Source(*storage.stat(str(write(tmp_path / "a", data))), "a")
-    source = source.with_layout(reader.describe(source))
-    pieces = [piece for piece, _ in reader.cut(0, source, 1 << 30)]
     before, sizes, held = pa.total_allocated_bytes(), [], []
-    for rows in (rows for piece in pieces for rows in reader.read(source, piece)):
+    for rows in batches(tmp_path, data, name):
         sizes.append(rows["s"].nbytes)
         held.append(pa.total_allocated_bytes() - before)
     assert sum(sizes) > 10 * BATCH_BYTES and max(sizes) < 2.1 * BATCH_BYTES

@@ -1,10 +1,24 @@
-"""Small files of each typed format."""
+"""Writes small files of each typed format, and reads their batches."""
 
 import io
 import tarfile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from shardmill import storage
+from shardmill.formats import FORMATS
+from shardmill.formats.base import Source
+from shardmill.spec.input import Input
+from tests.support import write
+
+
+def batches(tmp_path, data, name, chunk_bytes=1 << 30):
+    reader, source = FORMATS[name](Input()), Source(*storage.stat(str(write(tmp_path / "a", data))), "a")
+    source = source.with_layout(reader.describe(source))
+    pieces = [piece for piece, _ in reader.cut(0, source, chunk_bytes)]
+    for piece in reader.align_cuts(source, pieces, [reader.scan(source, piece) for piece in pieces]):
+        yield from reader.read(source, piece)
 
 
 def parquet_bytes(table, **options):
