@@ -72,6 +72,21 @@ class Rows:
     marks: dict[str, pa.Array] = field(default_factory=dict)  # where a column's values differ in kind: lists of flags
     nested: dict[str, pa.Array] = field(default_factory=dict)  # the `text` and `items` of lists of objects or lists
     list_sizes: dict[str, ListSize] = field(default_factory=dict)  # in the batch as it was read
+    described: Mapping[str, pa.Array] | None = None  # the columns that `marks` and `nested` go with
+    rewritten: frozenset[str] = frozenset()  # columns that have been replaced since, to which those don't apply
+
+    def __post_init__(self) -> None:
+        if not self.marks and not self.nested:
+            return
+        before, now = self.columns if self.described is None else self.described, self.columns
+        changed = {name for name in {*before, *now} if before.get(name) is not now.get(name)}
+        is_all_new = bool(before) and changed >= before.keys()  # so the rows themselves may be other ones
+        vars(self).update(
+            marks={name: flags for name, flags in self.marks.items() if name not in changed},
+            nested={} if is_all_new else self.nested,
+            described=None if is_all_new else dict(now),
+            rewritten=self.rewritten | changed,
+        )
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -116,7 +131,9 @@ class Rows:
         arrays: dict[str, Any] = {
             kind: {name: choose(cells) for name, cells in getattr(self, kind).items()} for kind in _ARRAYS_BY_ROW
         }
-        return replace(self, **arrays, lines=self.lines[chosen], file_index=file_index, split_index=split_index)
+        return replace(
+            self, **arrays, described=None, lines=self.lines[chosen], file_index=file_index, split_index=split_index
+        )
 
 
 def batch_bytes(columns: int) -> int:
@@ -202,6 +219,7 @@ def _joined(batches: list[Rows]) -> Rows:
     return replace(
         batches[0],
         **arrays,
+        described=None,
         list_sizes=added_sizes(rows.list_sizes for rows in batches),
         lines=np.concatenate([rows.lines for rows in batches]),
         files=files,

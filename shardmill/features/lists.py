@@ -66,7 +66,9 @@ class _Arranger:
             cells = self._in_form(_as_lists(without(cells, self._missing)))
         if (feature.has_several or feature.shape) and feature.type != "text":
             for path in paths_to(self._column):
-                if path in rows.nested:
+                if self._column in rows.rewritten:
+                    self._note_rewritten(path)
+                elif path in rows.nested:
                     cells = self._with_places(cells, given, path)
         return cells
 
@@ -189,6 +191,11 @@ class _Arranger:
         problem = f"an inner list doesn't fit the shape [{written}]"
         self._faults.add(np.flatnonzero(is_bad & is_checked), self._column, problem, advice)
         return _lists(counts, items, cells.is_null())
+
+    def _note_rewritten(self, path: str) -> None:
+        if self._feature.keeps_places and path != self._column and path in self._rows.list_sizes:
+            text = f"{quoted(self._column)} was replaced after it was read, so an absent key has no place in it"
+            self._faults.note(np.arange(len(self._rows)), text, "row")
 
     def _note(self, marked: np.ndarray, text: str, setting: str) -> None:
         if self._feature.keep_places is None:

@@ -197,7 +197,7 @@ def _with_nested(batch: Rows, rows: list[dict[str, Any]]) -> Rows:
         is_deep = any(isinstance(item, (list, _ListText)) for row in rows for item in row.get(name, ()))
         sizes[name] = ListSize(sum(items), 1 + is_deep)
     columns = batch.columns or {name: pa.nulls(len(batch)) for name in nested}
-    return replace(batch, columns=columns, nested=nested, list_sizes=sizes) if nested else batch
+    return replace(batch, columns=columns, described=None, nested=nested, list_sizes=sizes) if nested else batch
 
 
 def _json_text(value: Any) -> bytes:

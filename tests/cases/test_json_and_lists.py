@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import shutil
 from pathlib import Path
 
@@ -232,3 +233,10 @@ def test_values_that_float32_merges_are_pointed_out(tmp_path, public_data):
     assert "which rounds 1700000001.25" in notices(tmp_path)
     convert(sorted((public_data / "housing").glob("*.csv")), tmp_path / "out", overwrite=True)
     assert "rounds" not in notices(tmp_path)
+
+
+def test_the_example_in_the_manual_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "values.md").read_text()
+    blocks = dict(re.findall(r"^```(json|python)\n(.*?)^```", page, re.DOTALL | re.MULTILINE))
+    monkeypatch.chdir(write(tmp_path / "carts.json", blocks["json"]).parent)
+    exec(blocks["python"], {})

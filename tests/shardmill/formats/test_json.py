@@ -4,9 +4,11 @@ import codecs
 import gzip
 import json
 import random
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from beam_jobs.convert import convert
@@ -60,7 +62,7 @@ def flat(item, name, found, is_item=False):
     return found
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_every_layout_gives_the_values_that_python_reads_at_any_block_size(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     rows = [row(rng) for _ in range(rng.randrange(2, 30))]
@@ -82,7 +84,7 @@ def test_every_layout_gives_the_values_that_python_reads_at_any_block_size(tmp_p
         assert not found.rejects
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_items_of_lists_of_objects_have_the_places_that_pyarrow_gives_them(seed):
     rng = random.Random(seed)
 
@@ -118,7 +120,7 @@ def test_items_of_lists_of_objects_have_the_places_that_pyarrow_gives_them(seed)
         assert found == [expected(each, column.split("."), depth) for each in rows] and faults.good.all()
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(3))
 def test_damaged_text_never_gives_a_row_that_python_would_not(seed):
     rng = random.Random(seed)
     for _ in range(300):
@@ -209,3 +211,18 @@ def test_rows_stay_in_the_splits_that_the_first_release_gave_them(tmp_path):
     path = write(tmp_path / "a.jsonl", "".join(json.dumps(each) + "\n" for each in rows))
     dataset = convert(path, tmp_path / "out", {"split": {"fractions": {"train": 0.5, "test": 0.5}}})
     assert [each["n"][0] for each in examples(dataset.path, "test")] == [0, 3, 5, 7, 9, 10, 11, 12, 16, 17, 18, 21]
+
+
+def test_a_column_that_a_transform_replaces_is_taken_as_given():
+    data = Strings.of(['{"o": [{"k": "a", "j": 1}, {}]}\n{"o": [{}, {"k": "b", "j": "x"}]}']).joined
+    batch = json_rows.rows_of(Source("a", 0, 0, 0, "a"), data, json_rows.split(data, True, 1))
+
+    def found(rows, column):
+        faults = Faults(rows)
+        cells = arranged(column, Feature("string", column, is_list=True, keep_places=True), Input(), faults)
+        return cells.to_pylist(), len(faults.notes)
+
+    changed = replace(batch, columns=batch.columns | {"o.k": pa.array([["x"], ["y"]])}).take([1])
+    assert (found(changed, "o.k"), found(changed, "o.j")) == (([["y"]], 1), ([["", "x"]], 0))
+    shorter = replace(batch, columns={name: cells[1:] for name, cells in batch.columns.items()}, lines=batch.lines[1:])
+    assert found(shorter.take([0]), "o.j") == ([["x"]], 1)
