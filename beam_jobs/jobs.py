@@ -18,7 +18,7 @@ from shardmill.publishing import workspace
 from shardmill.scratch.threads import thread_pool
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
-from shardmill.steps import declare, tables
+from shardmill.steps import declare, glance, tables
 from shardmill.steps.job import Job
 
 _RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
@@ -103,6 +103,8 @@ def planned(
         recipe.questions(made)  # for its errors, before any row is read
         if not shaping.needs_rows(made) and not (made.expected and shaping.is_shaped(made.spec)):
             declare.conclude(job, None)
+        elif made.reader.lists_columns and not is_own_pipeline:
+            glance.check_types(job)
         try:
             yield job, lease
         except (DataError, FileNotFoundError):

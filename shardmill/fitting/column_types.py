@@ -10,7 +10,7 @@ from shardmill.features.numbers import given_style
 from shardmill.features.times import CLEAR_FORMATS, DAY_FIRST, MONTH_FIRST
 from shardmill.fitting import inference
 from shardmill.fitting.evidence import ColumnEvidence, Evidence, Question, examine
-from shardmill.kernels.numbers import MISSING, NOT_A_NUMBER, OK, Style, parse_numbers
+from shardmill.kernels.numbers import MISSING, NOT_A_NUMBER, OK, Style, Trait, parse_numbers
 from shardmill.kernels.strings import Strings
 from shardmill.kernels.times import parse_times
 from shardmill.rows import Rows, is_list
@@ -39,6 +39,11 @@ def _kinds_of_text(texts: Strings) -> set[str]:
     _, of_others = parse_numbers(others := texts.take(np.flatnonzero(status == NOT_A_NUMBER)), "int64", Style())
     has_others = len(others) > 0 and (of_others is None or (of_others != MISSING).any())
     return {kind for kind, is_there in ((_TIMES, (status == OK).any()), (_OTHER_TEXT, has_others)) if is_there}
+
+
+def is_surely_text(column: ColumnEvidence) -> bool:
+    """Whether it has a cell that is neither a number, in either style, nor a time."""
+    return _OTHER_TEXT in column.stored_as and any(kind & kind >> 16 & Trait.TEXT for kind in column.numbers)
 
 
 def infer_types(names: Iterable[str], options: Input, evidence: Evidence, notices: list[str]) -> dict[str, Feature]:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from shardmill import storage
 from shardmill.containers.tfrecord_file import TFRecordFile
@@ -14,6 +14,7 @@ from shardmill.errors import DataError, counted, describe_os_error, quoted
 from shardmill.inspecting.paths import dataset_holding
 from shardmill.kernels.crc import crc32c, crc_text
 from shardmill.kernels.decode import BadExample, Decoder, Wanted
+from shardmill.operators.join import read_copy
 from shardmill.reading.form import Form
 from shardmill.reading.shards import Shard, check_listing, read_shard, shards_of
 from shardmill.rows import DROPPED
@@ -31,6 +32,7 @@ def verify_dataset(dataset: Dataset) -> Iterator[Verdict]:
     yield from _in_parallel(partial(_check_shard, shard, decoder) for shard in shards)
     yield from (Verdict(problem=problem) for problem in _count_problems(dataset))
     yield from _in_parallel(partial(_check_vocabulary, dataset, name) for name in dataset.manifest["vocabularies"])
+    yield from _in_parallel(partial(_check_table, dataset, entry) for entry in dataset.manifest.get("joins", ()))
     for name in dataset.manifest.get("files", []):
         if not storage.stat(path := storage.join(dataset.path, name)):
             yield Verdict(problem=f"{path} is missing.")
@@ -102,6 +104,11 @@ def _count_problems(dataset: Dataset) -> Iterator[str]:
             yield f"{where} has {counted(rows['written'], 'row')} written, and {total:,} in its splits."
         if rows["read"] != (total := sum(rows.get(key, 0) for key in ("written", "rejected", *DROPPED))):
             yield f"{where} has {counted(rows['read'], 'row')} read, and its other counts of rows add up to {total:,}."
+
+
+def _check_table(dataset: Dataset, entry: dict[str, Any]) -> int:
+    read_copy(dataset.path, entry)
+    return 0
 
 
 def _check_vocabulary(dataset: Dataset, name: str) -> int:

@@ -23,9 +23,7 @@ def ends_of(options: Split, kind: pa.DataType) -> np.ndarray:
             "type `timestamp` under `input.types`, with its `format`, to see which cell is no time."
         )
     written = {name: end for name, end in options.until.items() if end is not None}
-    faults = Faults(Rows({"until": pa.array(written.values(), pa.large_string())}, np.arange(len(written))))
-    ends = parsed(faults, "until", Feature(type=_READ_AS[kind]), Input())
-    faults.add(np.flatnonzero(ends.is_null()), "until", "it is empty")
+    ends, faults = _read(list(written.values()), _READ_AS[kind])
     for reject in faults.rejects():
         like = f"{quoted(options.time)} is {spec_name(kind)}"
         advice = (
@@ -37,6 +35,25 @@ def ends_of(options: Split, kind: pa.DataType) -> np.ndarray:
     if (np.diff(numbers := _numbers(ends)) <= 0).any():
         raise UsageError("split.until: each split must end later than the one before it.")
     return numbers
+
+
+def check_not_earlier(until: dict[str, str | None], held: dict[str, str | None], folder: str) -> None:
+    """For an append. Moving an end back would put rows that are older than the training rows into a later split."""
+    for name, end in until.items():
+        if end is not None and end != held[name]:
+            readings = (_read([held[name] or "", end], kind) for kind in ("timestamp", "float"))
+            ends = next((_numbers(ends) for ends, faults in readings if faults.good.all()), None)
+            if ends is None or ends[1] < ends[0]:
+                raise UsageError(
+                    f"split.until.{name}: can only move later than {held[name] or 'null'}, as in {folder}."
+                )
+
+
+def _read(ends: list[str], kind: str) -> tuple[pa.Array, Faults]:
+    faults = Faults(Rows({"until": pa.array(ends, pa.large_string())}, np.arange(len(ends))))
+    values = parsed(faults, "until", Feature(type=kind), Input())
+    faults.add(np.flatnonzero(values.is_null()), "until", "it is empty")
+    return values, faults
 
 
 def by_time(faults: Faults, column: str, ends: np.ndarray, splits: int) -> np.ndarray:

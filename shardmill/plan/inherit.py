@@ -6,6 +6,7 @@ from typing import Any
 
 from shardmill.errors import UsageError, listed, quoted
 from shardmill.names import Names
+from shardmill.operators.until import check_not_earlier
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, to_data
 
@@ -45,14 +46,18 @@ def inherit(
     columns = Names(column for feature in features.values() for column in feature.columns)
     for column in (column for pattern in given.drop for column in columns.expand(pattern)):
         raise UsageError(f"drop: {quoted(column)} makes a feature of {folder}, whose features can't change.")
-    if is_append and to_data(given.split) and _split_data(given) != _split_data(earlier):
-        raise UsageError(f"split: differs from that of {folder}, where rows would then change sides.")
+    split = earlier.split if is_append else given.split
+    if is_append and to_data(given.split):
+        if _split_data(given) != _split_data(earlier):
+            raise UsageError(f"split: differs from that of {folder}, where rows would then change sides.")
+        check_not_earlier(given.split.until, split.until, folder)
+        split = replace(split, until=given.split.until)
     return replace(
         given,
         input=replace(earlier.input, **changed, is_inherited=True),
         features=features,
         vocabularies=earlier.vocabularies,
-        split=earlier.split if is_append else given.split,
+        split=split,
         other_columns=None,
         drop=(),
     )
@@ -105,9 +110,9 @@ def _merged(
 
 
 def _split_data(spec: Spec) -> dict[str, object]:
-    return {
-        key: each.strip().casefold() if isinstance(each, str) else each for key, each in to_data(spec.split).items()
-    }
+    """Without the values of `until`, which may move."""
+    data = to_data(spec.split) | {"until": list(spec.split.until)}
+    return {key: each.strip().casefold() if isinstance(each, str) else each for key, each in data.items()}
 
 
 def _differs(where: str, folder: str) -> UsageError:

@@ -1,9 +1,11 @@
 """Raw rows at serving time, encoded as `convert` encoded them."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from shardmill import manifest as manifests
 from shardmill.errors import DataError, UsageError, UserCodeWarning, listed, quoted
@@ -15,7 +17,7 @@ from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.names import Names
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
-from shardmill.rows import Reject
+from shardmill.rows import Reject, is_text
 from shardmill.serving.requests import SOURCE, RequestReader
 from shardmill.spec.model import from_data
 
@@ -35,6 +37,7 @@ class RowEncoder:
         if manifest.get("user_code"):
             advice = "Requests are encoded as they are given, so make the same changes to them first."
             warnings.warn(f"{manifests.user_code_warning(folder)} {advice}", UserCodeWarning, stacklevel=5)
+        self._trims = spec.input.trim
         self._requests = RequestReader(self._columns, FORMATS[manifest["input_format"]])
 
     def encode(self, rows: Any) -> list[bytes]:
@@ -44,6 +47,9 @@ class RowEncoder:
         for batch in self._requests.batches(rows):
             if not batch.columns:
                 raise UsageError(f"The rows have none of the dataset's columns: {listed(self._columns.exact)}.")
+            if self._trims:  # as the dataset's files were read
+                texts = {name: pc.utf8_trim(cells, " ") for name, cells in batch.columns.items() if is_text(cells.type)}
+                batch = replace(batch, columns=batch.columns | texts)
             lacking = self._stream.made_from(self._columns.exact.keys() - batch.columns.keys())
             for shaped in self._stream.apply(batch):
                 faults = Faults(shaped)

@@ -148,3 +148,8 @@ def test_the_manuals_example_runs(capsys, tmp_path, monkeypatch):
     results = [command(capsys, *line.split()[1:]) for line in blocks["sh"].splitlines()]
     assert [code for code, _, _ in results] == [0, 0]
     assert 'a 5\\" bolt' in results[1][1]
+
+
+def test_a_request_is_trimmed_as_the_datasets_files_were(tmp_path):
+    dataset = convert(SAMPLES / "separators" / "jobs.csv", tmp_path / "out", category=["trade"])
+    assert dataset.encode([{"age": 31, "trade": " Baker", "pay": " low"}]) == records(tmp_path / "out")[:1]

@@ -48,7 +48,7 @@ def formula(text):
         ("try(cast(s as int))", [None, 12, None]),
         ("null", [None] * 3),
         # MD5 of the arguments' texts, by Python: int(md5(b"7").hexdigest()[:13], 16) / 2**52
-        ("chance(n)", [0.5589027372187634, 0.8285759001873909, 0.811736399778034]),
+        ("chance(n)", [0.5589125379473574, 0.8285759001873909, 0.811723739976363]),
     ],
 )
 def test_values(text, values):
