@@ -1,6 +1,7 @@
 """The conversion on Flink. `make test-engine` runs this file beside the job server."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from beam_jobs.convert import convert
+from benchmarks import shaping_data
 from shardmill import Dataset
 
 ROOT = Path(__file__).parents[2]
@@ -19,12 +21,13 @@ ROOT = Path(__file__).parents[2]
 class Flink:
     """Runs `shardmill convert` with workers that each have a working and a temporary folder of their own."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, environment=None):
+        exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in (environment or {}).items())
         self.homes = folder / "workers"
         self.homes.mkdir()
         self.starter = folder / "worker.sh"
         self.starter.write_text(
-            "#!/bin/sh\n"
+            f"#!/bin/sh\n{exports}"
             f"cd $(mktemp -d -p {shlex.quote(str(self.homes))})\n"
             f'HOME=$PWD TMPDIR=$PWD exec {shlex.quote(str(ROOT / "deploy/flink/worker.py"))} "$@"\n'
         )
@@ -87,6 +90,68 @@ def test_flink_writes_the_same_files_as_the_embedded_runner(request, flink, tmp_
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["rows"] == {"read": rows, "written": rows, "rejected": 0}
     assert flink.workers_started >= 2
+    assert_same_dataset(tmp_path / "flink", tmp_path / "embedded")
+
+
+def on_both(flink, tmp_path, *arguments):
+    """The manifest of a job that gives the same files on Flink as on the embedded runner."""
+    subprocess.run(["shardmill", "convert", *arguments, "--output", tmp_path / "embedded"], check=True)
+    done = flink.convert(*arguments, "--output", tmp_path / "flink")
+    assert done.returncode == 0, done.stderr
+    assert flink.workers_started >= 2
+    assert_same_dataset(tmp_path / "flink", tmp_path / "embedded")
+    return Dataset(tmp_path / "flink").manifest
+
+
+def test_the_flights_recipe_gives_the_same_files_as_the_embedded_runner(flink, tmp_path, public_data):
+    data = tmp_path / "data"
+    data.mkdir()
+    shaping_data.flights(data, public_data / "flights", copies=1)
+    spec = shutil.copy(ROOT / "examples/flights/spec.yaml", data)
+
+    manifest = on_both(flink, tmp_path, data / "flights_000.csv", "--spec", spec, "--chunk-bytes=4000000")
+
+    assert (manifest["rows"]["written"], manifest["rows"]["filtered"]) == (328_521, 8_255)
+    assert [table["unmatched"] for table in manifest["joins"]] == [52_606, 7_602]
+
+
+def test_unique_gives_the_same_files_as_the_embedded_runner(flink, tmp_path):
+    data, rows = tmp_path / "data", 500_000
+    data.mkdir()
+    shaping_data.pairs(data, rows)
+
+    manifest = on_both(flink, tmp_path, data, "--spec", ROOT / "benchmarks/workloads/pairs.yaml")
+
+    distinct = shaping_data.distinct_pairs(rows)
+    assert (manifest["rows"]["written"], manifest["rows"]["duplicates"]) == (distinct, rows - distinct)
+
+
+def scratch_observer(folder):
+    """The environment under which Python logs who writes in `folder / "scratch"`. See observer/sitecustomize.py."""
+    (folder / "scratch").mkdir(parents=True)
+    path = [str(Path(__file__).with_name("observer")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"PYTHONPATH": os.pathsep.join(path), "OBSERVED": str(folder / "scratch"), "WRITERS": str(folder / "log")}
+
+
+def writers(observer):
+    """For each file that was written, the modules that had a hand in it."""
+    return [set(line.replace("shardmill.", "").split()) for line in Path(observer["WRITERS"]).read_text().splitlines()]
+
+
+def test_counts_and_shuffled_rows_go_through_flink_and_not_through_scratch(tmp_path, clicks):
+    arguments = [*map(str, clicks[0]), "--shards=4", "--shuffle=7"]
+    here, there = scratch_observer(tmp_path / "here"), scratch_observer(tmp_path / "there")
+    command = ["shardmill", "convert", *arguments, "--scratch", here["OBSERVED"], "--output", tmp_path / "embedded"]
+    subprocess.run(command, env=os.environ | here, check=True)
+
+    done = Flink(tmp_path, there).convert(*arguments, "--scratch", there["OBSERVED"], "--output", tmp_path / "flink")
+
+    assert done.returncode == 0, done.stderr
+    embedded, on_flink = writers(here), writers(there)
+    for step in ("steps.survey", "steps.blocks"):  # the counts, and the shuffled rows
+        assert any({step, "scratch.spill"} <= modules for modules in embedded)
+    assert any("steps.blocks" in modules for modules in on_flink)  # finished parts of shards: the workers were observed
+    assert [modules for modules in on_flink if modules & {"scratch.spill", "scratch.route"}] == []
     assert_same_dataset(tmp_path / "flink", tmp_path / "embedded")
 
 
