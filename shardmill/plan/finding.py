@@ -15,10 +15,10 @@ from shardmill.names import matches
 from shardmill.storage.members import check_expansion
 
 _STRAY_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__MACOSX|__pycache__|\$RECYCLE\.BIN", re.DOTALL)
-_STRAY_FILE = re.compile(
-    r"\..*|~\$.*|.*~|_[^.]*|(readme|license|licence|changelog)(\.(md|txt|rst))?|.*\.(crc|ya?ml)|thumbs\.db|desktop\.ini",
-    re.IGNORECASE | re.DOTALL,
-)
+_NOTES = (name + end for name in ("readme", "license", "licence", "changelog") for end in ("", ".md", ".txt", ".rst"))
+_STRAY_NAMES = {*_NOTES, "thumbs.db", "desktop.ini"}
+_STRAY_ENDS = ("~", ".crc", ".yml", ".yaml")
+_NOTABLE = (*storage.ARCHIVE_SUFFIXES, ".json", "/spec.yaml")
 
 
 class Found(NamedTuple):
@@ -29,7 +29,7 @@ class Found(NamedTuple):
     # Where a dataset or a table lists the file, what that says of it:
     format: str | None = None
     listed_split: str | None = None
-    partitions: tuple[tuple[str, str], ...] | None = None
+    partitions: tuple[tuple[str, str], ...] = ()
     layout: Layout | None = None
 
 
@@ -55,8 +55,10 @@ class Finder:
         base = pattern if is_folder or "*" not in pattern else os.path.dirname(pattern.partition("*")[0])
         wanted = pattern.removeprefix(base).strip("/").split("/") if base != pattern else []
 
-        def can_match(path: str, is_folder: bool) -> bool:
-            return not wanted or _can_match(wanted, path.removeprefix(base).strip("/").split("/"), is_folder)
+        def is_wanted(path: str, is_folder: bool) -> bool:
+            return _can_match(wanted, path.removeprefix(base).strip("/").split("/"), is_folder)
+
+        can_match = is_wanted if wanted else _anything
 
         if storage.is_archive(base) and (file := storage.stat(base)):
             found = list(self._members(file, file, can_match))
@@ -82,15 +84,18 @@ class Finder:
             self._expanded_bytes += sum(file.size for file in files if not storage.is_archive(file.path))
             check_expansion(outermost.path, outermost.size, self._expanded_bytes)
         archive = outermost.path if outermost else ""
-        for file in files:
-            path = file.path
-            if path.endswith((".json", "/spec.yaml")):
+        found = [Found(file, False, None, archive) for file in files]
+        start = 0
+        # Few files need a look of their own, and there may be millions.
+        for place in [place for place, file in enumerate(files) if file.path.lower().endswith(_NOTABLE)]:
+            path = (file := files[place]).path
+            if not storage.is_archive(path):
                 self.walked[path] = file
-            is_archive = storage.is_archive(path) and file.size and not is_stray(path)
-            if is_archive and can_match(path, True) and self.is_opened(path):
+            elif file.size and not is_stray(path) and can_match(path, True) and self.is_opened(path):
+                yield from _matching(found[start:place], can_match)
                 yield from self._members(file, outermost or file, can_match)
-            elif can_match(path, False):
-                yield Found(file, False, None, archive)
+                start = place + 1
+        yield from _matching(found[start:], can_match)
 
     def _enter(self, can_match: Callable[[str, bool], bool], folder: str) -> bool:
         self.seen_folders.add(folder)
@@ -103,8 +108,18 @@ class Finder:
         return not is_stray
 
 
+def _anything(path: str, is_folder: bool) -> bool:
+    return True
+
+
+def _matching(found: list[Found], can_match: Callable[[str, bool], bool]) -> list[Found]:
+    return found if can_match is _anything else [each for each in found if can_match(each.file.path, False)]
+
+
 def is_stray(path: str) -> bool:
-    return _STRAY_FILE.fullmatch(path.rpartition("/")[2]) is not None
+    name = path.rpartition("/")[2].lower()
+    is_hidden = name[:1] in "._~" and (name.startswith((".", "~$")) or (name[:1] == "_" and "." not in name))
+    return is_hidden or name in _STRAY_NAMES or name.endswith(_STRAY_ENDS)
 
 
 def path_matches(pattern: str, path: str) -> bool:

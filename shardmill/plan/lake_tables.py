@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -41,9 +42,11 @@ def with_current_files(
     marks = {folder for folder in seen_folders if folder.rpartition("/")[2] in _MARKS}
     marks |= {storage.join(folder, mark) for base in set(bases) for folder in _tops_above(base) for mark in _MARKS}
     tables: dict[str, str] = {}
+    paths = sorted(each.file.path for each in found)
     for mark in sorted(marks):  # so a Delta table that also has Iceberg's metadata is known first
         table, _, name = mark.rpartition("/")
-        if any(each.file.path.startswith(table + "/") for each in found) and _is_mark(mark):
+        has_inputs = bisect_left(paths, table + "/") < bisect_left(paths, table + "0")  # the character after "/"
+        if has_inputs and _is_mark(mark):
             tables.setdefault(table, _MARKS[name])
     for table, kind in sorted(tables.items()):
         if kind != "Delta":

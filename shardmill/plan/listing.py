@@ -25,7 +25,7 @@ def list_sources(
     earlier_format = earlier["input_format"] if earlier else None
     finder = Finder(output, choosing.ArchiveRule(spec, earlier_format))
     bases, found = _find(finder, groups, spec.input.format)
-    if spec.input.format is None or FORMATS[spec.input.format].has_types:
+    if FORMATS[spec.input.format].has_types if spec.input.format else not spec.input.lines:
         found = lake_tables.with_current_files(found, patterns, bases, finder.seen_folders, notices)
     if strays := finder.stray_folders:
         names = sorted({os.path.basename(folder) for folder in strays})
@@ -62,21 +62,22 @@ def _find(
 
 def _placed(taken: list[Found], base: str, names_are_labels: bool, notices: list[str]) -> list[Source]:
     names = [each.file.path.removeprefix(base) for each in taken]
-    of_files, unlabelled = [each.split or each.listed_split or "" for each in taken], set[int]()
+    of_files, bare = [each.split or each.listed_split or "" for each in taken], set[int]()
     if open_places := [place for place, split in enumerate(of_files) if not split]:
         own = [names[place] for place in open_places]
-        named, bare = path_meanings.splits_of(own, base, names_are_labels)
-        unlabelled = {open_places[place] for place in bare}
+        named, unlabelled = path_meanings.splits_of(own, base, names_are_labels)
+        bare = {open_places[place] for place in unlabelled}
         for place, split in zip(open_places, named, strict=True):
             of_files[place] = split
         if not names_are_labels and len(set(named)) > 1:
             notices += path_meanings.merged_variants(own, named)
 
-    def partitions(each: Found) -> tuple[tuple[str, str], ...]:
-        of_path = path_meanings.partitions(each.file.path.rpartition("/")[0], base)
-        return of_path if each.partitions is None else tuple((dict(of_path) | dict(each.partitions)).items())
-
+    of_paths = [path_meanings.partitions(each.file.path.rpartition("/")[0], base) for each in taken]
     return [
-        Source(*each.file, name, split, partitions(each), place in unlabelled, each.layout)
-        for place, (each, name, split) in enumerate(zip(taken, names, of_files, strict=True))
+        Source(*each.file, name, split, _with_listed(own, each) if each.partitions else own, place in bare, each.layout)
+        for place, (each, name, split, own) in enumerate(zip(taken, names, of_files, of_paths, strict=True))
     ]
+
+
+def _with_listed(of_path: tuple[tuple[str, str], ...], found: Found) -> tuple[tuple[str, str], ...]:
+    return tuple((dict(of_path) | dict(found.partitions)).items())

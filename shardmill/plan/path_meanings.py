@@ -71,14 +71,14 @@ def merged_variants(names: Sequence[str], of_files: Sequence[str]) -> Iterator[s
     advice = "To take only some, or to keep them apart, name each split's files in the spec's `input.files`."
     configurations: dict[str, dict[tuple[str, ...], str]] = {}
     variants: dict[str, dict[tuple[str, ...], str]] = {}
-    by_folder: dict[str, bool] = {}
+    settled = "/"  # the last folder, if it names its files' split
     for name, split in zip(names, of_files, strict=True):
         folder, _, file = name.rpartition("/")
-        if by_folder.get(folder):
+        if folder == settled:
             continue
         parts = folder.split("/")
         place = next((place for place, part in enumerate(parts) if splits.named_by_folders([part])), None)
-        by_folder[folder] = place is not None
+        settled = "/" if place is None else folder
         if place is None and split not in splits.named_by_file(file):
             continue
         above = "/".join(part for part in parts[:place] if "=" not in part)

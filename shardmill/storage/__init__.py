@@ -158,7 +158,10 @@ def read_many(paths: Sequence[str], sizes: Sequence[int]) -> pa.LargeBinaryArray
 
 def _runs(paths: Sequence[str]) -> Iterator[tuple[int, int]]:
     """The ranges of neighbours that are on one store."""
-    has_members = _ARCHIVE_FOLDER.search("\0".join(paths))
+    joined = "\0".join(paths)
+    has_members = _ARCHIVE_FOLDER.search(joined)
+    if paths and not has_members and "://" not in joined:
+        return iter([(0, len(paths))])
     runs = groupby(paths, (lambda path: _archive_above(path) or _scheme(path)) if has_members else _scheme)
     return pairwise(accumulate((len(list(run)) for _, run in runs), initial=0))
 

@@ -182,7 +182,7 @@ class ArchiveStore:
         return members
 
 
-_members_of = lru_cache(maxsize=8)(ArchiveStore.list_members)
+_members_of = lru_cache(maxsize=64)(ArchiveStore.list_members)
 
 
 @lru_cache(maxsize=8)

@@ -3,7 +3,11 @@
 import gzip
 import io
 import json
+import pickle
+import re
+import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +18,7 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
 
+from beam_jobs.cli import main
 from beam_jobs.convert import convert
 from beam_jobs.jobs import open_job
 from shardmill.errors import DataError, UsageError
@@ -51,6 +56,16 @@ def saved(table, writer):
 def write_stream(table, file):
     with pa.ipc.new_stream(file, table.schema) as stream:
         stream.write_table(table)
+
+
+def test_the_example_of_the_page_on_folders_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/folders.md").read_text()
+    shell, code = re.findall(r"^```(?:sh|python)\n(.*?)^```", page, re.M | re.S)
+    setup, _, command = shell.partition("shardmill ")
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["sh", "-ec", setup.replace("python ", f"{shlex.quote(sys.executable)} ")], check=True)
+    assert main(shlex.split(command)) == 0
+    exec(code, {})
 
 
 # Archives
@@ -156,6 +171,24 @@ def test_an_archive_that_changes_during_the_run_is_named(tmp_path, out):
         write(archive, b"half")
         with pytest.raises(DataError, match="a.zip changed during the run"):
             check_unchanged(job.plan.sources)
+
+
+_WORKER = """
+import pickle, sys, tempfile
+from shardmill.steps import read, scan
+tempfile.TemporaryFile = None  # so it can't unpack anything for itself
+job = pickle.load(sys.stdin.buffer)
+chunks = scan.exact_chunks(job, [each for chunk in job.plan.chunks for each in scan.scan(job, chunk.number)])
+print(sum(len(rows) for chunk in chunks for rows in read.read(job, chunk, "")))
+"""
+
+
+def test_a_worker_in_another_process_reads_what_the_launcher_unpacked(tmp_path, out):
+    for name in ("a.zip", "b.tgz"):
+        packed(tmp_path / "in" / name, {"a.csv": "n,m\n" + "123456,789\n" * 150_000})
+    with open_job(tmp_path / "in", out, chunk_bytes=500_000) as job:
+        run = subprocess.run([sys.executable, "-c", _WORKER], input=pickle.dumps(job), capture_output=True)
+    assert run.stdout == b"300000\n", run.stderr
 
 
 def test_the_public_flights_convert_with_no_options(public_data, out):
