@@ -1,7 +1,6 @@
 """The flights recipe, held to a pandas script that shares no code with it."""
 
 import json
-import runpy
 import shutil
 import subprocess
 import sys
