@@ -1,12 +1,13 @@
 """A converted dataset, and the ways to read it back. Frameworks are imported only by the reader that needs them."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from shardmill import manifest, storage
-from shardmill.errors import DataError, UsageError, counted, listed, quoted, suggestion
+from shardmill.errors import DataError, UsageError, UserCodeWarning, counted, listed, quoted, suggestion
 from shardmill.reading.options import ReaderOptions
 
 if TYPE_CHECKING:
@@ -139,6 +140,25 @@ class Dataset:
 
         export(self.path, self.manifest, storage.absolute(folder))
         return Dataset(folder)
+
+    def keras_layer(self, **options: Unpack[ReaderOptions]) -> Any:
+        """A layer of TensorFlow's own ops, from raw columns to the batch that `transform` gives, without labels."""
+        from shardmill.exporting.layer import PreprocessingLayer
+
+        self._warn_of_user_code()
+        return PreprocessingLayer(self.path, self.manifest, options)
+
+    def export_model(self, model: Any, folder: str | os.PathLike[str], **options: Unpack[ReaderOptions]) -> None:
+        """Write a SavedModel that takes raw columns: that layer, then the model. docs/tensorflow.md describes it."""
+        from shardmill.exporting.saved_model import export_model
+
+        self._warn_of_user_code()
+        export_model(self.path, self.manifest, model, storage.absolute(folder), options)
+
+    def _warn_of_user_code(self) -> None:
+        if self.manifest.get("user_code"):
+            advice = "Requests are encoded as they are given, so make the same changes to them first."
+            warnings.warn(f"{manifest.user_code_warning(self.path)} {advice}", UserCodeWarning, stacklevel=3)
 
     def _schedule(self, split: str | None, options: ReaderOptions) -> "Schedule":
         from shardmill.reading.schedule import schedule_reading

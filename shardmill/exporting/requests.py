@@ -1,0 +1,136 @@
+"""A request's tensors, or its serialized Examples, as columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from shardmill.errors import UsageError, quoted
+from shardmill.exporting import cells, characters
+from shardmill.exporting.features import only_items
+from shardmill.exporting.guard import Guard
+from shardmill.exporting.inputs import InputColumn
+from shardmill.exporting.values import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    VARCHAR,
+    Column,
+    Lists,
+    Tensor,
+    Value,
+    double,
+    everywhere,
+    int64,
+)
+
+
+class RequestGraph:
+    def __init__(self, missing: Sequence[float], guard: Guard) -> None:
+        self._missing, self._guard = missing, guard  # the numbers that stand for no value
+
+    def from_tensor(self, column: InputColumn, given: Any) -> Column:
+        """Dense or ragged, or None where the request lacks the column."""
+        guard = self._guard_of(column)
+        if given is None:
+            nothing = tf.zeros_like(guard.live)
+            return (
+                Value(VARCHAR, tf.where(nothing, "", ""), nothing)
+                if column.dtype == tf.string
+                else _no_numbers(nothing)
+            )
+        if "timestamp" in column.uses and given.dtype not in (tf.float64, tf.int64, tf.int32):
+            raise UsageError(
+                f"The column {quoted(column.name)} takes seconds as float64 or int64, not {given.dtype.name}."
+            )
+        if isinstance(given, tf.RaggedTensor):
+            flat = given.merge_dims(1, -1).with_row_splits_dtype(tf.int64)
+            return self._lists(column, flat.values, flat.row_splits, everywhere(guard.live))
+        if given.shape.rank == 1 or (not column.shape and given.shape[1:] == [1]):
+            return self._value(column, tf.reshape(given, [-1]), guard)
+        rows = tf.reshape(given, [tf.shape(given)[0], tf.reduce_prod(tf.shape(given)[1:])])
+        ends = tf.range(1, tf.shape(rows, tf.int64)[1] + 1)
+        lengths = tf.maximum(tf.reduce_max(int64(_is_filled(rows)) * ends, axis=1), 0)  # what follows is padding
+        if column.shape:
+            frame = int64(max(1, tf.TensorShape([each or 1 for each in column.shape]).num_elements()))
+            lengths = tf.minimum(-(-lengths // frame) * frame, tf.shape(rows, tf.int64)[1])
+        flat = tf.RaggedTensor.from_tensor(rows, lengths)
+        return self._lists(column, flat.values, flat.row_splits, lengths > 0)
+
+    def from_examples(self, columns: Sequence[InputColumn], examples: Tensor) -> dict[str, Column]:
+        # The raw op, since `tf.io.parse_example` makes the names of its ops from those of the features.
+        parsed = tf.raw_ops.ParseExampleV2(
+            serialized=examples,
+            names=tf.constant([], tf.string),
+            sparse_keys=tf.constant([], tf.string),
+            dense_keys=tf.constant([], tf.string),
+            ragged_keys=tf.constant([column.name for column in columns], tf.string),
+            dense_defaults=[],
+            num_sparse=0,
+            sparse_types=[],
+            ragged_value_types=[column.example_dtype for column in columns],
+            ragged_split_types=[tf.int64] * len(columns),
+            dense_shapes=[],
+        )
+        found: dict[str, Column] = {}
+        for column, data, splits in zip(columns, parsed.ragged_values, parsed.ragged_row_splits, strict=True):
+            lengths, guard = splits[1:] - splits[:-1], self._guard_of(column)
+            if column.separator and data.dtype == tf.string:
+                rows = tf.ragged.row_splits_to_segment_ids(splits)
+                joined = tf.strings.unsorted_segment_join(data, rows, tf.size(lengths), column.separator)
+                found[column.name] = self._value(column, joined, guard)
+            elif column.shape or column.separator:
+                present = _has_key(examples, column.name) if column.tells_empty_from_missing else lengths > 0
+                found[column.name] = self._lists(column, data, splits, present)
+            else:
+                guard.refuse(lengths > 1, "it has several values, and the dataset takes one")
+                found[column.name] = only_items(self._lists(column, data, splits, lengths > 0))
+        return found
+
+    def _guard_of(self, column: InputColumn) -> Guard:
+        return self._guard.about(f"column {quoted(column.name, 200)}")
+
+    def _lists(self, column: InputColumn, data: Tensor, splits: Tensor, present: Tensor) -> Lists:
+        lists = Lists(Value(BOOLEAN, data, data), splits, present)
+        return lists._replace(items=self._value(column, data, self._guard_of(column).for_items(lists)))
+
+    def _value(self, column: InputColumn, data: Tensor, guard: Guard) -> Value:
+        if data.dtype == tf.string:
+            if column.must_be_utf8:
+                guard.refuse(~characters.is_utf8(data), "the text is not UTF-8")
+            return Value(VARCHAR, data, _is_filled(data))
+        if data.dtype == tf.bool:
+            return Value(BOOLEAN, data, everywhere(data))
+        valid = _is_filled(data)
+        if self._missing and column.uses != {"timestamp"}:
+            missing = tf.cast(double(self._missing), data.dtype if data.dtype.is_floating else tf.float64)
+            valid &= ~tf.reduce_any(tf.equal(tf.cast(data, missing.dtype)[:, None], missing), axis=1)
+        if data.dtype.is_integer:
+            return Value(BIGINT, int64(data), valid)
+        value = Value(DOUBLE, double(data), valid)
+        if column.uses - {"float", "timestamp"}:
+            cells.check_precision(value, guard, 53 if data.dtype == tf.float64 else 24)
+        return value
+
+
+def _no_numbers(nothing: Tensor) -> Value:
+    return Value(BIGINT, int64(nothing), nothing)
+
+
+def _is_filled(data: Tensor) -> Tensor:
+    if data.dtype == tf.string:
+        return tf.not_equal(data, "")
+    return ~tf.math.is_nan(data) if data.dtype.is_floating else tf.ones_like(data, tf.bool)
+
+
+def _has_key(examples: Tensor, name: str) -> Tensor:
+    """The parser gives an empty list both for one that is there, and for a feature that isn't."""
+
+    def field(messages: Tensor, kind: str, name: str) -> tuple[Tensor, Tensor]:
+        sizes, (values,) = tf.io.decode_proto(messages, f"tensorflow.{kind}", [name], [tf.string])
+        return sizes[..., 0], values
+
+    features = tf.strings.reduce_join(field(examples, "Example", "features")[1], axis=1)
+    counts, entries = field(features, "Features", "feature")
+    keys = tf.strings.reduce_join(field(entries, "Features.FeatureEntry", "key")[1], axis=2)
+    return tf.reduce_any(tf.equal(keys, name) & tf.sequence_mask(counts, tf.shape(keys)[1]), axis=1)

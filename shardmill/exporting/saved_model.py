@@ -1,0 +1,124 @@
+"""Writes the preprocessing and a Keras model as one SavedModel."""
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from shardmill import manifest as manifests
+from shardmill import storage
+from shardmill.errors import UsageError, listed, suggestion
+from shardmill.exporting import signatures
+from shardmill.exporting.preprocessing import Preprocessing, finished, form_of, with_only
+from shardmill.exporting.values import Tensor
+from shardmill.reading import tf_parse
+from shardmill.reading.form import Form
+
+_GRAPH = "saved_model.pb"
+
+
+def export_model(folder: str, manifest: manifests.Manifest, model: Any, path: str, options: Mapping[str, Any]) -> None:
+    if not callable(model):
+        raise UsageError("The first argument must be a Keras model, and the second the folder to write it to.")
+    if storage.stat(storage.join(path, manifests.MANIFEST)):
+        raise UsageError(f"{path} holds a dataset. Give the model a folder of its own.")
+    whole = form_of(manifest, options)
+    needed = _needed(model, whole)
+    graph = Preprocessing(folder, manifest, with_only(whole, needed))
+    unused = with_only(whole, {field.name for field in whole.fields} - needed)
+
+    def predict(batch: dict[str, Any], first: Tensor) -> dict[str, Tensor]:
+        return _outputs(model, _blank_batch(unused, tf.shape(first)[0]) | batch)
+
+    def serving_default(*columns: Tensor) -> dict[str, Tensor]:
+        return predict(graph.from_tensors(dict(zip(graph.inputs, columns, strict=True))), columns[0])
+
+    def serving_examples(examples: Tensor) -> dict[str, Tensor]:
+        return predict(graph.from_examples(examples), examples)
+
+    names = signatures.input_names(list(graph.inputs))
+    specs = [tf.TensorSpec.from_spec(each.spec, names[name].in_python) for name, each in graph.inputs.items()]
+    functions = {
+        "serving_default": _traced(serving_default, *specs),
+        "serving_examples": _traced(serving_examples, tf.TensorSpec([None], tf.string, "examples")),
+    }
+    root = tf.Module()
+    root.tables = graph.tables.resources
+    root.weights = list({id(each): each for one in functions.values() for each in one.variables}.values())
+    root.own_tables = _resources(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        tf.saved_model.save(root, scratch, functions)
+        signatures.rename_inputs(os.path.join(scratch, _GRAPH), list(names.values()))
+        _copy(scratch, path)
+
+
+def _traced(function: Callable[..., Any], *specs: Any) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def _blank_batch(form: Form, count: Any) -> dict[str, Any]:
+    """Of rows that lack every feature."""
+    return finished(form, tf_parse.parse(form, tf.fill([count], ""))) if form.fields else {}
+
+
+def _needed(model: Any, form: Form) -> set[str]:
+    """The features on which the model's outputs depend."""
+    blank = _traced(lambda count: _blank_batch(form, count), tf.TensorSpec([], tf.int32)).structured_outputs
+    specs = {key: tf.type_spec_from_value(value) for key, value in blank.items()}
+    if isinstance(model, keras.Model) and not model.built:
+        raise UsageError("The model has no weights yet. Train it, or call it on a batch, before it is exported.")
+    taken: dict[str, Any] = {}
+
+    def predict(*values: Any) -> dict[str, Tensor]:
+        taken.update(zip(specs, values, strict=True))
+        return _outputs(model, dict(taken))
+
+    graph = _traced(predict, *specs.values()).graph
+    left, reached = [each.op for each in graph.outputs] + list(graph.control_outputs), set()
+    while left:
+        if (op := left.pop()) not in reached:
+            reached.add(op)
+            left += [*(each.op for each in op.inputs), *op.control_inputs]
+
+    def is_reached(key: str | None) -> bool:
+        return key in taken and any(each.op in reached for each in tf.nest.flatten(taken[key], expand_composites=True))
+
+    return {field.name for field in form.fields if is_reached(field.name) or is_reached(field.mask)}
+
+
+def _outputs(model: Any, batch: dict[str, Any]) -> dict[str, Tensor]:
+    given = _as_inputs(model, batch)
+    outputs = model(given, training=False) if isinstance(model, keras.Layer) else model(given)
+    if isinstance(outputs, Mapping):
+        return {str(key): value for key, value in outputs.items()}
+    return {f"output_{place}": value for place, value in enumerate(tf.nest.flatten(outputs))}
+
+
+def _as_inputs(model: Any, batch: dict[str, Any]) -> Any:
+    """A functional model takes just its own inputs: by their keys, or else by their names."""
+    if not isinstance(model, keras.Function):
+        return batch
+    inputs = model.input
+    keys = {key: key for key in inputs} if isinstance(inputs, dict) else tf.nest.map_structure(lambda x: x.name, inputs)
+    if lacking := [key for key in tf.nest.flatten(keys) if key not in batch]:
+        raise UsageError(
+            f"The model takes {listed(lacking)}, which the batch lacks. {suggestion(lacking[0], batch)}\n"
+            "Name the model's inputs as the features, and give the options that it was trained with."
+        )
+    return tf.nest.map_structure(batch.get, keys)
+
+
+def _resources(model: Any) -> list[Any]:
+    """The model's own lookup tables."""
+    found = tf.train.TrackableView(model).descendants() if isinstance(model, (keras.Layer, tf.Module)) else []
+    return [each for each in found if isinstance(each, tf.saved_model.experimental.TrackableResource)]
+
+
+def _copy(scratch: str, path: str) -> None:
+    """The graph comes last, as a server takes the folder once it is there."""
+    files = [os.path.join(folder, name) for folder, _, names in os.walk(scratch) for name in names]
+    for file in sorted(files, key=lambda file: file.endswith(_GRAPH)):
+        storage.write(storage.join(path, os.path.relpath(file, scratch)), storage.read(file))

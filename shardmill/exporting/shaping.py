@@ -1,0 +1,146 @@
+"""`join` and `derive` in a graph: only as much of them as some columns need."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+import tensorflow as tf
+
+from shardmill.errors import quoted
+from shardmill.exporting import cells
+from shardmill.exporting.features import arranged, style_of
+from shardmill.exporting.guard import Guard
+from shardmill.exporting.sql.translate import Translation
+from shardmill.exporting.tables import Tables
+from shardmill.exporting.values import DOUBLE, VARCHAR, Column, Inexact, Lists, Tensor, Value, double, from_arrow
+from shardmill.expressions.syntax import ROW_CHANCE
+from shardmill.operators.derive import Derive
+from shardmill.operators.formulas import ROW_SPLIT
+from shardmill.operators.join import Join, JoinedTable
+from shardmill.operators.split import Divide
+from shardmill.operators.stream import Stream
+from shardmill.spec.model import Spec
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    table: JoinedTable
+    name: str
+    parents: tuple["Origin", ...]  # its keys
+
+
+@dataclass(frozen=True, eq=False)
+class Derived:
+    translation: Translation
+    parents: tuple["Origin", ...]  # in the order of the formula's columns
+
+
+Origin = str | Joined | Derived  # a name is that of a column of the input, or a built-in one
+
+
+class Lineage:
+    """Where each column comes from. A derived one may have the name of a column that it replaces."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._made: dict[str, Origin] = {}
+        for operator in stream.operators:
+            if isinstance(operator, Join):
+                for table in operator.tables:
+                    keys = tuple(map(self.origin, table.keys))
+                    self._made |= {name: Joined(table, name, keys) for name in table.columns}
+            elif isinstance(operator, Derive):
+                for formula in operator.formulas:
+                    parents = tuple(map(self.origin, formula.columns.values()))
+                    self._made[formula.name] = Derived(Translation(formula), parents)
+            elif not isinstance(operator, Divide):
+                raise Inexact(f"`{operator.name}`")
+
+    def origin(self, name: str) -> Origin:
+        return self._made.get(name, name)
+
+    def typed_inputs(self, names: Iterable[str]) -> Iterator[str]:
+        """The input's columns that the operators read to make these."""
+        left, seen = [each for each in map(self.origin, names) if not isinstance(each, str)], set[Origin]()
+        while left:
+            for parent in left.pop(0).parents:
+                if parent not in seen and not isinstance(parent, str):
+                    left.append(parent)
+                elif parent not in (*seen, ROW_SPLIT, ROW_CHANCE) and isinstance(parent, str):
+                    yield parent
+                seen.add(parent)
+
+
+class Shaper:
+    """The columns of one trace."""
+
+    def __init__(self, inputs: Mapping[str, Column], spec: Spec, tables: Tables, guard: Guard) -> None:
+        self._inputs, self._spec, self._tables, self._guard = inputs, spec, tables, guard
+        self._columns: dict[Origin, Column] = {}
+        self._places: dict[JoinedTable, Tensor] = {}
+
+    def column(self, origin: Origin) -> Column:
+        """As operators see it."""
+        if origin not in self._columns:
+            if isinstance(origin, str):
+                self._columns[origin] = self._typed(origin)
+            elif isinstance(origin, Joined):
+                self._columns[origin] = self._joined(origin)
+            else:
+                parents = list(map(self.column, origin.parents))
+                self._columns[origin] = origin.translation.result(parents, self._guard, self._tables)
+        return self._columns[origin]
+
+    def _typed(self, name: str) -> Column:
+        live = self._guard.live
+        if name == ROW_CHANCE:
+            raise Inexact("chance()")
+        if name == ROW_SPLIT:
+            return Value(VARCHAR, tf.fill(tf.shape(live), ""), live)
+        declared, guard = self._spec.types[name], self._guard.about(f"column {quoted(name, 200)}")
+        if declared.has_several or declared.shape:
+            raise Inexact(f"an expression on the list {quoted(name)}")
+        given, style = self._inputs[name], style_of(declared, self._spec.input)
+        given = arranged(given, declared, self._spec.input.missing, guard)
+        assert isinstance(given, Value)
+        if declared.type == "timestamp":
+            return cells.from_seconds(given, guard)
+        if declared.type == "string":
+            return cells.as_text(given, guard)
+        return (cells.as_ints if declared.type == "int" else cells.as_doubles)(given, style, guard)
+
+    def _joined(self, origin: Joined) -> Column:
+        table = origin.table
+
+        def entries() -> tuple[Tensor, Tensor]:
+            keys = _key(list(map(from_arrow, table.key_columns)))[0]
+            return keys, tf.range(len(keys), dtype=tf.int64)
+
+        def with_missing_row() -> Column:
+            held = table.columns[origin.name]
+            return from_arrow(pa.concat_arrays([pa.nulls(1, held.type), held]))
+
+        if table not in self._places:
+            keys, valid = _key(list(map(self.column, origin.parents)))
+            self._places[table] = tf.where(valid, self._tables.find(table, keys, entries, -1) + 1, 0)
+        column, places = self._tables.constant(origin, with_missing_row), self._places[table]
+        if isinstance(column, Value):
+            return column.take(places)
+        items = tf.ragged.range(tf.gather(column.splits, places), tf.gather(column.splits, places + 1))
+        return Lists(column.items.take(items.values), items.row_splits, tf.gather(column.present, places))
+
+
+def _key(columns: list[Column]) -> tuple[Tensor, Tensor]:
+    """One integer or text for each row, and whether it has all its parts."""
+    parts, valid = [], []
+    for column in columns:
+        if isinstance(column, Lists):
+            raise Inexact("a list as the key of a `join`")
+        is_float = column.type == DOUBLE
+        data = tf.where(column.data == 0, double(0), column.data) if is_float else column.data  # -0.0 is 0.0
+        parts.append(tf.bitcast(data, tf.int64) if is_float else data)
+        valid.append(column.valid)
+    if len(parts) == 1:
+        return parts[0], valid[0]
+    texts = [each if each.dtype == tf.string else tf.strings.as_string(each) for each in parts]
+    lengths = [tf.strings.as_string(tf.strings.length(each)) for each in texts]
+    return tf.strings.join([*lengths, *texts], ","), tf.reduce_all(valid, axis=0)

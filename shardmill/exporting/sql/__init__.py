@@ -1,0 +1,1 @@
+"""DuckDB's expressions as TensorFlow's ops, with the same results, NULLs and failures."""
