@@ -8,13 +8,14 @@ from beam_jobs.transforms import (
     EncodeExamples,
     FindDuplicates,
     InferSpec,
+    KeepShaped,
     ReadRows,
     ScanChunks,
     TakeVocabularies,
     WriteShards,
 )
 from shardmill.plan import recipe, shaping
-from shardmill.steps import survey
+from shardmill.steps import keep, survey
 from shardmill.steps.job import Job
 
 
@@ -22,6 +23,8 @@ def conversion(pipeline: beam.Pipeline, job: Job) -> None:
     """The whole job. Each pass reads the input anew, once the last is `done`, so no rows are held between stages."""
     chunks = pipeline | ScanChunks(job)
     done = _prepared(chunks, job)
+    if keep.is_worthwhile(job.plan):
+        chunks = chunks | "ReadToShape" >> ReadRows(job, done, "Shaping") | KeepShaped(job)
     if recipe.needs_rows(job.plan):
         done = chunks | "ReadToInfer" >> ReadRows(job, done, "Inferring") | InferSpec(job, is_prepared=True)
     if survey.needs_rows(job.plan):

@@ -7,12 +7,12 @@ import apache_beam as beam
 from shardmill import operators
 from shardmill.errors import UsageError
 from shardmill.rows import Rows
-from shardmill.steps import admit, operate
+from shardmill.steps import admit, keep, operate
 from shardmill.steps.job import Job
 
 from .exchange import Exchange, route_of
 from .steps import Accumulate, each
-from .trail import marked, trail_of
+from .trail import Trail, marked, trail_of
 
 
 def admitted(job: Job, rows: beam.PCollection) -> beam.PCollection:
@@ -24,9 +24,20 @@ def admitted(job: Job, rows: beam.PCollection) -> beam.PCollection:
 
 def operated(job: Job, rows: beam.PCollection) -> beam.PCollection:
     rows = admitted(job, rows)
-    if not operators.any_in(job.plan.spec):
+    if trail_of(rows).is_shaped or not operators.any_in(job.plan.spec):
         return rows
     return marked(rows | "Operate" >> each(job, operate.operate, Rows), trail_of(rows))
+
+
+class KeepShaped(beam.PTransform):
+    """Applies the operators once. `ReadRows` takes the output in place of chunks."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        return marked(operated(self._job, rows) | "Keep" >> each(self._job, keep.keep), Trail((), is_shaped=True))
 
 
 class FindDuplicates(beam.PTransform):

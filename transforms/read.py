@@ -6,11 +6,11 @@ from typing import Any
 import apache_beam as beam
 
 from shardmill.rows import Rows
-from shardmill.steps import read, scan
+from shardmill.steps import keep, read, scan
 from shardmill.steps.job import Job
 
 from .steps import Once, Work, as_task, making_tasks, waits_for
-from .trail import Trail, marked
+from .trail import Trail, marked, trail_of
 
 
 def _chunk_numbers(job: Job) -> range:
@@ -44,5 +44,8 @@ class ReadRows(beam.PTransform):
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
         tasks = chunks | beam.Map(as_task, *waits_for(self._after))
-        rows = tasks | "Read" >> Work(self._job, partial(read.read, stage=self._stage), Rows)
-        return marked(rows, Trail((rows,)))
+        is_shaped = trail_of(chunks).is_shaped
+        rows = tasks | "Read" >> Work(
+            self._job, partial(keep.read if is_shaped else read.read, stage=self._stage), Rows
+        )
+        return marked(rows, Trail((rows,), is_shaped=is_shaped))

@@ -11,6 +11,7 @@ class Trail(NamedTuple):
     reads: tuple[beam.PCollection, ...]  # the outputs of `ReadRows` that it comes from
     has_user_code: bool = False
     is_checked: bool = True  # since the last user code
+    is_shaped: bool = False  # by the spec's operators
 
 
 def marked(items: beam.PCollection, trail: Trail) -> beam.PCollection:

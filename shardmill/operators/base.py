@@ -85,6 +85,10 @@ class Operator:
         """Those of the batches that it gives."""
         return self.given
 
+    def reads(self) -> set[str]:
+        """Every column of a batch that it may look at."""
+        return self.uses | {HIDDEN + name for name in self.typed}
+
     def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
         """Where it `reads_whole_rows`: `HIDDEN` columns, made before any operator has changed a cell."""
         return {}

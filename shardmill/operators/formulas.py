@@ -51,6 +51,9 @@ class FormulaOperator(TypedOperator):
         self.reads_whole_rows |= ROW_CHANCE in exact
         return formula
 
+    def reads(self) -> set[str]:
+        return super().reads() | {ROW_CHANCE}
+
     def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
         hashes = row_hashes(Faults(rows), own_columns(rows)) ^ _CHANCE_SALT
         return {ROW_CHANCE: pa.array(as_fractions(hashes, _CHANCE_SALT))}

@@ -85,6 +85,9 @@ class Divide(TypedOperator):
     def is_in(cls, spec: Spec) -> bool:
         return spec.split.column is not None or bool(spec.split.parts)
 
+    def reads(self) -> set[str]:
+        return set(self.given) if self.reads_whole_rows else super().reads()
+
     def parts(self) -> list[Operator]:
         return [self, self._derive] if self._derive else [self]
 

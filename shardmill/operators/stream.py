@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import TypeVar
 
@@ -21,6 +22,11 @@ class Stream:
                 self.operators.append(operator := kind(self.columns, context))
                 self.columns = operator.columns()
         self._parts = [part for operator in self.operators for part in operator.parts()]
+        # For each operator, the columns that it and the later ones read. Others would be filtered for nothing.
+        self._used_from = [
+            {name for later in self.operators[place:] for part in later.parts() for name in part.reads()}
+            for place in range(len(self.operators))
+        ]
 
     def find(self, kind: type[Kind]) -> Kind | None:
         return next((operator for operator in self.operators if isinstance(operator, kind)), None)
@@ -60,15 +66,18 @@ class Stream:
         for part in self._parts:
             if part.reads_whole_rows:
                 rows = replace(rows, columns=rows.columns | part.from_whole_rows(rows))
-        if wanted is not None and not self.reads_whole_rows:  # so that no row is dropped from them in vain
-            rows = _with_only(rows, {*wanted, *self.uses})
         batches: Iterator[Rows] = iter([rows])
-        for operator in self.operators:
+        for place, operator in enumerate(self.operators):
+            if wanted is not None:
+                batches = map(partial(_with_only, {*wanted, *self._used_from[place]}), batches)
             if operator is before:
                 return batches
             batches = chain.from_iterable(map(operator.apply, batches))
-        return (_with_only(each, {name for name in each.columns if name[:1] != HIDDEN}) for each in batches)
+        return (
+            _with_only({n for n in each.columns if n[:1] != HIDDEN and (wanted is None or n in wanted)}, each)
+            for each in batches
+        )
 
 
-def _with_only(rows: Rows, names: set[str]) -> Rows:
+def _with_only(names: set[str], rows: Rows) -> Rows:
     return replace(rows, columns={name: cells for name, cells in rows.columns.items() if name in names})

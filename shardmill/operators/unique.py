@@ -53,6 +53,9 @@ class Unique(TypedOperator):
     def names_in(cls, settings: Any) -> Iterable[str]:
         return () if settings is True else settings
 
+    def reads(self) -> set[str]:
+        return super().reads() | {_WHOLE_ROW}
+
     def from_whole_rows(self, rows: Rows) -> dict[str, Any]:
         return {_WHOLE_ROW: keys.named_bytes({name: rows[name] for name in own_columns(rows)}, len(rows)).to_arrow()}
 
