@@ -43,7 +43,6 @@ setup(
         "packaging>=24",
         "pillow>=12",
         "pyyaml>=6",
-        "regex>=2024.11",
         "requests>=2.32",
         "tqdm>=4.66",
         "webencodings>=0.5",

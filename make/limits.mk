@@ -1,5 +1,5 @@
-# Inputs past each limit, refused within 30 s by a process with 2 GB of address space.
+# Inputs past each limit, and the cases that once took too much memory, each under a cap.
 .PHONY: test-limits
 
 test-limits: install
-	$(BIN)/pytest -q tests/slow/test_limits.py
+	$(BIN)/pytest -q tests/slow/test_limits.py tests/slow/limits
