@@ -12,6 +12,8 @@ from shardmill import manifest as manifests
 from shardmill import storage
 from shardmill.errors import UsageError, listed
 from shardmill.formats.tfrecord import ShardLayout
+from shardmill.names import Names
+from shardmill.operators.join import read_copy
 from shardmill.plan.inherit import inherit
 from shardmill.plan.model import Inherited, Plan
 from shardmill.publishing.folders import Folders
@@ -47,7 +49,11 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
     ]
     original = Original(*plan.inherited) if plan.is_append and plan.inherited else originals[0]
     _check(plan, original, originals, len(shards))
+    if given.operators:
+        raise UsageError(f"{listed(given.operators)} can't change a dataset's rows as they are copied. {_AS_PLAIN}.")
     held = from_data(original.manifest["spec"])
+    for entry in original.manifest.get("joins", ()):
+        storage.write(folders.staged(entry["path"]), read_copy(original.folder, entry))
     if not plan.is_append:
         try:
             inherit(
@@ -67,6 +73,8 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
         name: Feature(type=_TYPES[each["dtype"]], source=name, is_list=True)
         for name, each in original.manifest["features"].items()
     }
+    split = given.split if not plan.is_append else held.split if original.manifest.get(SPLIT_AGAIN) else Split()
+    time = held.features.get(name := Names(held.features).find(split.time or "") or "", Feature())
     plan.inherited = original
     plan.spec = replace(
         given,
@@ -75,7 +83,8 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
         other_columns=None,
         drop=(),
         vocabularies=held.vocabularies,
-        split=given.split if not plan.is_append else held.split if original.manifest.get(SPLIT_AGAIN) else Split(),
+        split=split,
+        types={name: Feature(type="timestamp", unit=time.unit or "s")} if time.type == "timestamp" else {},
         output=plan.spec.output,
     )
 
@@ -120,7 +129,7 @@ def as_original(plan: Plan, manifest: manifests.Manifest) -> manifests.Manifest:
     if not isinstance(plan.inherited, Original):
         return manifest
     folder, original = plan.inherited
-    told = ("features", "input_format", "columns", "user_code")
+    told = ("features", "input_format", "columns", "inferred_types", "joins", "user_code")
     kept: dict[str, Any] = {key: original[key] for key in told if key in original}
     kept["notices"] = [each for each in manifest["notices"] if not each.startswith(manifests.user_code_warning(folder))]
     is_split_again = bool(to_data(plan.spec.split))
@@ -129,5 +138,5 @@ def as_original(plan: Plan, manifest: manifests.Manifest) -> manifests.Manifest:
         kept["spec"] = original["spec"] | {key: manifest["spec"][key] for key in own}
     if is_split_again or original.get(SPLIT_AGAIN):
         kept[SPLIT_AGAIN] = True
-    is_new = SPLIT_AGAIN in kept or plan.spec.operators
-    return manifest | kept | {"format_version": 2 if is_new else original["format_version"]}
+    kept["format_version"] = 2 if SPLIT_AGAIN in kept else original["format_version"]
+    return {key: value for key, value in manifest.items() if key in kept or key not in told} | kept
