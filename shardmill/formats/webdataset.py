@@ -82,7 +82,7 @@ class WebDataset(WalkedFormat):
         _check_together(source, b"".join(walk.seen or b"" for walk in walks))
 
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:
-        if piece.start == (source.size if piece.stop is None else piece.stop):
+        if piece.start == piece.stop:
             return
         line, stems, size, suffixes = piece.line, array("q"), 0, set[str]()
         held: list[Sample] = []

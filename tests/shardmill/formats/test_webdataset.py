@@ -89,7 +89,7 @@ def test_files_of_one_stem_that_lie_apart_are_refused(tmp_path, chunk_bytes):
 @pytest.mark.parametrize("chunk_bytes", [1500, 1 << 30])
 def test_a_cut_or_damaged_tar_is_an_error(tmp_path, chunk_bytes):
     data = tar_bytes([(f"{n}.txt", "x" * 600) for n in range(5)])
-    cut = [data[:size] for size in range(256, 5 * 1536 + 512, 256)]
+    cut = [data[:size] for size in range(0, 5 * 1536 + 512, 256)]
     changed = [data[:at] + b"?" + data[at + 1 :] for at in range(0, 6 * 1536, 1536)]
     for damaged in cut + changed:
         with pytest.raises(DataError, match="a.tar, from row .* is not a tar that can be read"):
