@@ -22,6 +22,8 @@ from shardmill.spec.input import Input
 from shardmill.spec.model import Spec, Split, from_data, to_data
 
 SPLIT_AGAIN = "split_again"  # in the manifest: the spec's `split` is of stored features, and not of raw columns
+_OF_RAW_ROWS = ("input_format", "columns", "inferred_types", "joins", "user_code")  # keys of a manifest
+_WHOLE = "whole"  # where a plan keeps the original's manifest with those keys
 _TYPES = {"int64": "int", "float32": "float", "bytes": "string"}
 _AS_PLAIN = "To read its shards as any tool's, with ids as plain numbers, give --format tfrecord and a spec's features"
 
@@ -75,7 +77,10 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
     }
     split = given.split if not plan.is_append else held.split if original.manifest.get(SPLIT_AGAIN) else Split()
     time = held.features.get(name := Names(held.features).find(split.time or "") or "", Feature())
-    plan.inherited = original
+    # The rows have been through the operators and the user's code already, so the run must not take those over.
+    bare = {key: value for key, value in original.manifest.items() if key not in _OF_RAW_ROWS}
+    bare |= {"spec": to_data(replace(held, operators={}, types={})), _WHOLE: original.manifest}
+    plan.inherited = Original(original.folder, bare)
     plan.spec = replace(
         given,
         input=Input(files=given.input.files),
@@ -128,10 +133,8 @@ def as_original(plan: Plan, manifest: manifests.Manifest) -> manifests.Manifest:
     """A copy's manifest, with what the original says of its features and of the raw rows behind them."""
     if not isinstance(plan.inherited, Original):
         return manifest
-    folder, original = plan.inherited
-    told = ("features", "input_format", "columns", "inferred_types", "joins", "user_code")
-    kept: dict[str, Any] = {key: original[key] for key in told if key in original}
-    kept["notices"] = [each for each in manifest["notices"] if not each.startswith(manifests.user_code_warning(folder))]
+    original = plan.inherited.manifest[_WHOLE]
+    kept: dict[str, Any] = {key: original[key] for key in ("features", "spec", *_OF_RAW_ROWS) if key in original}
     is_split_again = bool(to_data(plan.spec.split))
     if not plan.is_append:
         own = ("output", "split") if is_split_again else ("output",)
@@ -139,4 +142,4 @@ def as_original(plan: Plan, manifest: manifests.Manifest) -> manifests.Manifest:
     if is_split_again or original.get(SPLIT_AGAIN):
         kept[SPLIT_AGAIN] = True
     kept["format_version"] = 2 if SPLIT_AGAIN in kept else original["format_version"]
-    return {key: value for key, value in manifest.items() if key in kept or key not in told} | kept
+    return {key: value for key, value in manifest.items() if key in kept or key not in _OF_RAW_ROWS} | kept
