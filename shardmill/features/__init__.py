@@ -50,6 +50,10 @@ def check_feature(name: str, feature: Feature) -> None:
         raise UsageError(f"{where}: a stack takes one value from each column, so its cells can't hold several.")
     if (feature.lengths or feature.brackets) and not (feature.is_list or feature.shape):
         raise UsageError(f"{where}.{'brackets' if feature.brackets else 'lengths'}: needs `list: true`.")
+    if feature.label and feature.weight:
+        raise UsageError(f"{where}: give either `label` or `weight`.")
+    if feature.weight and (feature.type not in (None, "int", "float") or feature.buckets is not None):
+        raise UsageError(f"{where}.weight: a weight is a plain int or float.")
     if feature.decimal and feature.decimal == feature.thousands:
         raise UsageError(f"{where}.thousands: can't be the same as `decimal`.")
     if feature.pretrained and (feature.vocabulary or feature.hash_buckets):

@@ -13,7 +13,7 @@ from shardmill.spec.input import Input
 if TYPE_CHECKING:
     from shardmill.features.fitted import Fitted
 
-COMMON_KEYS = frozenset({"type", "from", "required", "default"})
+COMMON_KEYS = frozenset({"type", "from", "required", "default", "label", "weight"})
 LIST_KEYS = COMMON_KEYS | {"separator", "list", "lengths", "brackets", "keep_places"}
 
 
@@ -64,4 +64,5 @@ class FeatureType:
         shape: Sequence[int | None] = [len(feature.columns)] if feature.is_stack else feature.shape or []
         if feature.has_several and not feature.has_frames:
             shape = [None]
-        return {"type": feature.type, "dtype": self.dtype, "shape": list(shape)}
+        marks = {key: True for key in ("label", "weight") if getattr(feature, key)}
+        return {"type": feature.type, "dtype": self.dtype, "shape": list(shape), **marks}

@@ -82,7 +82,7 @@ class Encoder:
     def read(self, name: str, faults: Faults, lacking: Container[str] = ()) -> list[Values]:
         """A feature's values, column by column. `required` doesn't apply to the `lacking` columns."""
         feature = self.spec.features[name]
-        if self._is_absent(feature, faults.rows):
+        if self._is_absent(feature, faults.rows, lacking):
             part, (offsets, present) = self.parts[name][0], _nothing(len(faults.rows))
             data = _NO_STRINGS if part.takes_any_text or part.dtype == "bytes" else np.empty(0, part.dtype)
             return [Values(data, offsets, present)]
@@ -116,7 +116,7 @@ class Encoder:
         features: dict[str, Values] = {}
         for name, parts in self.parts.items():
             feature, columns = parts[0].feature, self.read(name, faults, lacking)
-            if self._is_absent(feature, faults.rows):
+            if self._is_absent(feature, faults.rows, lacking):
                 features |= dict.fromkeys([name, *lengths_names(name, feature)], columns[0])
                 continue
             finished = [self._finished(part, values) for part, values in zip(parts, columns, strict=True)]
@@ -133,8 +133,10 @@ class Encoder:
             finished = _with_gaps_filled(finished, gaps, default)
         return _filled(finished, default)
 
-    def _is_absent(self, feature: Feature, rows: Rows) -> bool:
+    def _is_absent(self, feature: Feature, rows: Rows, lacking: Container[str]) -> bool:
         """Whether no row has the feature, which then costs nothing for each row. Sparse JSON lacks most columns."""
+        if feature.is_marked and feature.source in lacking and feature.default is None:
+            return True  # an expression would make a label up from nothing
         if feature.columns[0] in rows.columns or feature.is_stack or feature.required or feature.default is not None:
             return False
         return not rows.nested or rows.nested.keys().isdisjoint(paths_to(feature.columns[0]))

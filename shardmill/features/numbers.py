@@ -84,7 +84,7 @@ class Float(Number):
 
     @classmethod
     def needs_statistics(cls, feature: Feature) -> bool:
-        return feature.scale in ("z_score", "min_max") or feature.buckets is not None or feature.default == "mean"
+        return feature.scale in ("z_score", "min_max") or feature.quantiles is not None or feature.default == "mean"
 
     def read(self, cells: Cells) -> Values:
         numbers, status = self._parse(cells)
@@ -92,14 +92,16 @@ class Float(Number):
             return cells.with_data(numbers)
         if status.max(initial=0) > MISSING:
             cells.refuse(status == NOT_A_NUMBER, "is not a number", _ADVICE)
-            cells.refuse(status == OUT_OF_RANGE, "is too large for float32", "Set `type: string` for this feature")
+            cells.refuse(
+                status == OUT_OF_RANGE, f"is too large for {self.dtype}", "Set `type: string` for this feature"
+            )
         missing = status == MISSING
         numbers[missing] = np.nan
         return cells.with_data(numbers, missing)
 
     def _from_floats(self, floats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with np.errstate(over="ignore"):
-            numbers = floats.astype(np.float32)
+            numbers = floats.astype(self.dtype)
         return numbers, np.select([np.isnan(floats), np.isinf(numbers) & np.isfinite(floats)], [MISSING, OUT_OF_RANGE])
 
     def raw_default(self, fitted: "Fitted | None") -> Any:
@@ -114,10 +116,10 @@ class Float(Number):
         numbers = values.data.astype(np.float64)
         if scale == "log1p":
             return replace(values, data=np.copysign(np.log1p(np.abs(numbers)), numbers).astype(np.float32))
-        statistics = fitted.statistics[self.name][self.position]
         if scale is None:
-            buckets = np.searchsorted(statistics["boundaries"], numbers, side="right")
-            return replace(values, data=np.where(np.isnan(numbers), -1, buckets))
+            boundaries = self.feature.boundaries or fitted.statistics[self.name][self.position]["boundaries"]
+            return replace(values, data=np.where(np.isnan(numbers), -1, np.searchsorted(boundaries, numbers, "right")))
+        statistics = fitted.statistics[self.name][self.position]
         if scale == "z_score":
             origin, spread = statistics["mean"], statistics["variance"] ** 0.5
         else:
@@ -125,5 +127,11 @@ class Float(Number):
         return replace(values, data=((numbers - origin) / (spread or 1)).astype(np.float32))
 
     def describe(self, fitted: "Fitted") -> dict[str, Any]:
-        buckets = self.feature.buckets
+        buckets = len(given) + 1 if (given := self.feature.boundaries) else self.feature.quantiles
         return super().describe(fitted) | ({"dtype": "int64", "num_ids": buckets, "unknown_id": -1} if buckets else {})
+
+
+class Double(Float):
+    """As operators take a float. No feature is stored so."""
+
+    dtype = "float64"

@@ -53,8 +53,31 @@ class Summary:
         }
         if buckets:
             values = np.sort(self.sample.astype(np.uint32).view(np.float32))
-            described["boundaries"] = values[np.arange(1, buckets) * len(values) // buckets].tolist()
+            described["boundaries"] = _boundaries(values, buckets).tolist()
         return described
+
+
+def _boundaries(values: np.ndarray, buckets: int) -> np.ndarray:
+    """Quantiles of sorted values. Where those would leave a bucket empty, each very common value gets one of its own."""
+    plain = _quantiles(values, buckets)
+    if values[0] == values[-1] or (np.diff(plain, prepend=values[0]) > 0).all():
+        return plain
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= buckets:
+        return distinct[1:]
+    is_common, around, rest = np.zeros(len(distinct), np.bool_), set[int](), len(values)
+    for place in np.argsort(-counts, kind="stable").tolist():
+        own = {place, place + 1} - {0, len(distinct)} - around
+        if counts[place] * (buckets - len(around)) < rest or len(around) + len(own) >= buckets:
+            break
+        is_common[place], rest = True, rest - counts[place]
+        around |= own
+    others = _quantiles(np.repeat(distinct, counts * ~is_common), buckets - len(around))
+    return np.setdiff1d(np.append(distinct[sorted(around)], others), distinct[:1])
+
+
+def _quantiles(values: np.ndarray, buckets: int) -> np.ndarray:
+    return values[np.arange(1, buckets) * len(values) // buckets]
 
 
 def _lowest(sample: np.ndarray) -> np.ndarray:

@@ -9,7 +9,11 @@ import numpy as np
 from shardmill.kernels.native import kernel
 from shardmill.kernels.strings import Strings
 
-_PARSERS = {"int64": kernel("parse_ints", 6), "float32": kernel("parse_floats", 6)}
+_PARSERS = {
+    "int64": kernel("parse_ints", 6),
+    "float32": kernel("parse_floats", 6),
+    "float64": kernel("parse_doubles", 6),
+}
 _traits = kernel("number_traits", 5)
 _tally = kernel("tally_kinds", 3)
 _MOST_KINDS = 1 << 20  # ten traits in each of two styles

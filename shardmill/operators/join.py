@@ -101,7 +101,7 @@ class JoinedTable:
 
     def __init__(self, where: str, kinds: dict[str, Any], prefix: str, entry: dict[str, Any], folder: str) -> None:
         self.keys, self.key_types, self.prefix = list(kinds), list(kinds.values()), prefix
-        self.unmatched_text = f"No row of the table in {where} has the {listed(self.keys)}"
+        self.unmatched_text = f"{where}: no row of {entry['name']} has the {listed(self.keys)}"
         self._entry, self._folder, self._lock = entry, folder, threading.Lock()
         self._loaded: tuple[TokenTable, list[pa.Array], dict[str, pa.Array]] | None = None
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from shardmill.expressions.types import TIMESTAMP
 from shardmill.features import type_of
 from shardmill.features.cells import Cells, Faults
-from shardmill.features.doubles import Double
 from shardmill.features.lists import arranged
+from shardmill.features.numbers import Double
 from shardmill.features.times import Timestamp
 from shardmill.kernels.encode import Values
 from shardmill.kernels.numbers import OK, Style, parse_numbers

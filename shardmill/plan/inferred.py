@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from shardmill.errors import UsageError, counted
-from shardmill.features import type_of
+from shardmill.features import check_feature, type_of
 from shardmill.features.encoder import check_defaults
 from shardmill.fitting import inference
 from shardmill.fitting.evidence import Evidence
@@ -25,8 +25,15 @@ def with_inferred_features(plan: Plan, spec: Spec, evidence: Evidence, notices: 
     for name, feature in spec.features.items():
         if feature.is_stack and not type_of(feature).stacks:
             raise UsageError(f"features.{name}: its columns are not all numbers, and only numbers stack.")
+        if feature.weight:
+            check_feature(name, feature)  # now that it has a type
     check_defaults(spec)
-    return spec
+    labels = {
+        name: replace(each, required=True)
+        for name, each in spec.features.items()
+        if each.label and each.default is None
+    }
+    return replace(spec, features=spec.features | labels)
 
 
 def _without_empty_unnamed(

@@ -42,6 +42,7 @@ class Form:
     sequences: str
     image_size: tuple[int, int] | None
     label: str | None
+    weight: str | None = None
 
     @classmethod
     def stored(cls, manifest: Manifest, sequences: str) -> "Form":
@@ -71,18 +72,23 @@ class Form:
             ids = feature.get("num_ids", 0)
             dtype, unknown_id = feature["dtype"], feature.get("unknown_id")
             fields.append(Field(name, dtype, _shape(feature), unknown_id, encoding, ids, mask, _frame(feature)))
-        return cls(tuple(fields), options.sequences, options.image_size, options.label)
+        return cls(tuple(fields), options.sequences, options.image_size, options.label, options.weight)
 
     def with_label(self, batch: dict[str, Any]) -> Any:
         """The batch as a reader yields it."""
         if self.label is None:
             return batch
-        return batch, batch.pop(self.label)
+        return batch, *(batch.pop(name) for name in (self.label, self.weight) if name is not None)
 
     def check_label(self, missing: Mapping[str, int], where: str) -> None:
         """`missing` counts the examples that lack each feature."""
         if self.label is not None and (count := missing.get(self.label)):
             raise DataError(f"{counted(count, 'example')} {where} {'has' if count == 1 else 'have'} {self.no_label}")
+        if self.weight is not None and (count := missing.get(self.weight)):
+            raise DataError(
+                f"The weight {quoted(self.weight)} is missing in {counted(count, 'example')} {where}. Read without "
+                "`weight`, or give the feature a `default` in the spec."
+            )
 
     @property
     def no_label(self) -> str:
@@ -123,17 +129,28 @@ def _check_names(option: str, names: Iterable[str], features: Mapping[str, Any])
             raise UsageError(f"`{option}` names {quoted(name)}, which is not a feature. {suggestion(name, features)}")
 
 
+def marked_features(features: Mapping[str, Any]) -> set[str]:
+    """The labels and weights, with the lengths of their inner lists."""
+    marked = {name for name, each in features.items() if each.get("label") or each.get("weight")}
+    return marked | {name for name, each in features.items() if each.get("lengths_of") in marked}
+
+
 def _chosen_names(features: Mapping[str, Any], options: Options) -> dict[str, None]:
-    label = () if options.label is None else (options.label,)
-    _check_names("label", label, features)
+    apart = {option: name for option in ("label", "weight") if (name := getattr(options, option)) is not None}
+    for option, name in apart.items():
+        _check_names(option, [name], features)
     _check_names("features", options.features or (), features)
-    names = dict.fromkeys(features if options.features is None else (*options.features, *label))
+    left_out = marked_features(features) - set(apart.values()) if apart else set()
+    usual = [name for name in features if name not in left_out]
+    names = dict.fromkeys(usual if options.features is None else (*options.features, *apart.values()))
     if not names:
         raise UsageError("`features` is empty: name at least one feature.")
     for option in ("one_hot", "multi_hot", "masks"):
         _check_names(option, getattr(options, option), features)
-        if left_out := [name for name in getattr(options, option) if name not in names]:
-            raise UsageError(f"`{option}` names {listed(left_out)}, which `features` leaves out.")
+        if unread := [name for name in getattr(options, option) if name not in names]:
+            raise UsageError(
+                f"`{option}` names {listed(unread)}, which `{'features' if options.features else 'label'}` leaves out."
+            )
     return names
 
 

@@ -1,6 +1,7 @@
 """`to_numpy`, `batches` and `transform`. None of them imports TensorFlow."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -10,7 +11,7 @@ from shardmill.errors import UsageError
 from shardmill.kernels.decode import Column, Records
 from shardmill.manifest import Manifest
 from shardmill.reading.epoch import read_epoch, regroup
-from shardmill.reading.form import Form
+from shardmill.reading.form import Form, marked_features
 from shardmill.reading.numpy_batch import BatchMaker
 from shardmill.reading.options import Options, check_options
 from shardmill.reading.schedule import Schedule, own_part
@@ -60,15 +61,27 @@ class Transformer:
         self._manifest = manifest
         self._makers: dict[Options, BatchMaker] = {}
         self._has_warned = False
+        features, marked = manifest["features"], marked_features(manifest["features"])
+        self._labels = [name for name, each in features.items() if each.get("label")]
+        self._inputs = [name for name in features if name not in marked]
 
     def __call__(self, examples: Sequence[bytes], given: Mapping[str, Any]) -> Any:
         options = check_options(given)
-        if options not in self._makers:
-            self._makers[options] = BatchMaker(Form.of(self._manifest, options))
-        maker = self._makers[options]
+        maker = self._maker(options)
         columns = maker.decode(Records.of(examples))
         missing = {name: len(examples) - int(np.count_nonzero(each.counts)) for name, each in columns.items()}
+        is_unlabelled = any(missing.get(name) == len(examples) for name in self._labels)
+        if is_unlabelled and options.features is None and options.label is None and self._inputs:
+            # A request for a prediction: give just what the model takes.
+            named = (*options.one_hot, *options.multi_hot, *options.masks)
+            maker = self._maker(replace(options, features=tuple(dict.fromkeys((*self._inputs, *named)))))
+            columns = {each.name: columns[each.name] for each in maker.form.fields}
         maker.form.check_label(missing, "among these rows")
         if not self._has_warned:
             self._has_warned = maker.form.warn_of_missing_ints(missing, "among these rows", stacklevel=3)
         return _one_batch(maker, columns)
+
+    def _maker(self, options: Options) -> BatchMaker:
+        if options not in self._makers:
+            self._makers[options] = BatchMaker(Form.of(self._manifest, options))
+        return self._makers[options]

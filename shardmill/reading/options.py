@@ -20,6 +20,7 @@ class ReaderOptions(TypedDict, total=False):
     shard: tuple[int, int] | None
     features: Sequence[str] | None
     label: str | None
+    weight: str | None
     sequences: str
     image_size: tuple[int, int] | None
     one_hot: Sequence[str]
@@ -45,6 +46,7 @@ class Options:
     one_hot: tuple[str, ...] = ()
     multi_hot: tuple[str, ...] = ()
     masks: tuple[str, ...] = ()
+    weight: str | None = None
 
 
 def check_options(given: Mapping[str, Any]) -> Options:
@@ -59,6 +61,8 @@ def check_options(given: Mapping[str, Any]) -> Options:
     options = Options(**checked)
     if options.drop_remainder and options.batch_size is None:
         raise UsageError("`drop_remainder` needs a `batch_size`.")
+    if options.weight is not None and options.label in (None, options.weight):
+        raise UsageError("`weight` needs a `label`, which is another feature.")
     if options.shuffle_buffer and not options.shuffle:
         raise UsageError("`shuffle_buffer` needs `shuffle=True`.")
     return options
@@ -137,6 +141,7 @@ _CHECKS: dict[str, Any] = {
     "shard": _shard,
     "features": _names,
     "label": _name,
+    "weight": _name,
     "sequences": _sequences,
     "image_size": _size,
     "one_hot": _names,

@@ -60,11 +60,12 @@ class Labels:
         return f"#{value}"
 
     def _bucket(self, subject: Subject, index: int) -> str:
-        if subject.position is None and len(self._manifest["statistics"][subject.name]) > 1:
-            return f"#{index}" if index >= 0 else "missing"  # each column has its own boundaries
-        bounds = [
-            number(each) for each in self._manifest["statistics"][subject.name][subject.position or 0]["boundaries"]
-        ]
+        if not isinstance(boundaries := subject.spec.get("buckets"), list):
+            statistics = self._manifest["statistics"][subject.name]
+            if subject.position is None and len(statistics) > 1:
+                return f"#{index}" if index >= 0 else "missing"  # each column has its own boundaries
+            boundaries = statistics[subject.position or 0]["boundaries"]
+        bounds = list(map(number, boundaries))
         if index < 0 or not bounds:
             return "missing" if index < 0 else "all"
         if index in (0, len(bounds)):

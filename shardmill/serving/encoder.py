@@ -26,6 +26,13 @@ class RowEncoder:
     def __init__(self, folder: str, manifest: manifests.Manifest) -> None:
         manifests.check_complete(manifest, folder)
         spec = from_data(manifest["spec"])
+        marked = {name: replace(each, required=False) for name, each in spec.features.items() if each.is_marked}
+        spec = replace(spec, features=spec.features | marked)
+        # Where no label is marked, any `required` column may be the label.
+        has_label = any(each.label for each in marked.values())
+        self._needed = {
+            column for each in spec.features.values() if has_label and each.required for column in each.columns
+        }
         self._encoder = Encoder(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
         self._stream = Stream(
             manifest.get("columns", ()), Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
@@ -50,7 +57,7 @@ class RowEncoder:
             if self._trims:  # as the dataset's files were read
                 texts = {name: pc.utf8_trim(cells, " ") for name, cells in batch.columns.items() if is_text(cells.type)}
                 batch = replace(batch, columns=batch.columns | texts)
-            lacking = self._stream.made_from(self._columns.exact.keys() - batch.columns.keys())
+            lacking = self._stream.made_from(self._columns.exact.keys() - batch.columns.keys()) - self._needed
             for shaped in self._stream.apply(batch):
                 faults = Faults(shaped)
                 features = self._encoder.encode(faults, lacking)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from shardmill.kernels.times import DIRECTIVES
 from shardmill.spec import checks
 from shardmill.spec.checks import boolean, either, integer, key, list_of, mark, one_of, section, text, texts
 
+_MOST_BUCKETS = 10_000
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -59,11 +61,30 @@ def _shape(value: Any, where: str) -> tuple[int | None, ...]:
     return (None,) * any(is_open) + list_of(integer(1, 2**31))(sizes[any(is_open) :], where)
 
 
+def _buckets(value: Any, where: str) -> int | tuple[float, ...]:
+    if not isinstance(value, (list, tuple)):
+        return integer(2, _MOST_BUCKETS)(value, where)
+    try:
+        given = tuple(map(float, checks.texts(value, where)))
+        stored = _as_float32(given)
+    except ValueError:
+        stored = ()
+    if not (0 < len(stored) < _MOST_BUCKETS and all(map(math.isfinite, stored)) and sorted(set(stored)) == [*stored]):
+        raise UsageError(f"{where}: boundaries are ascending numbers that differ as float32, such as [18, 35, 65].")
+    return given
+
+
+def _as_float32(numbers: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(array("f", numbers))
+
+
 @dataclass(frozen=True)
 class Feature:
     type: str | None = key(text)
     source: str | tuple[str, ...] | None = key(either((list, tuple), texts, text), name="from")
     required: bool = key(boolean, False)
+    label: bool = key(boolean, False, is_new=True)
+    weight: bool = key(boolean, False, is_new=True)
     default: str | None = key(text)
     separator: str | None = key(_separator)
     is_list: bool = key(boolean, False, name="list")
@@ -74,7 +95,7 @@ class Feature:
     decimal: str | None = key(one_of([".", ","]))
     thousands: str | None = key(mark)
     scale: str | None = key(one_of(["z_score", "min_max", "log1p"]))
-    buckets: int | None = key(integer(2, 10_000))
+    buckets: int | tuple[float, ...] | None = key(_buckets, is_new=lambda buckets: isinstance(buckets, tuple))
     unit: str | None = key(one_of(TICKS_PER_SECOND))
     format: str | None = key(_time_format)
     day_first: bool | None = key(boolean)
@@ -89,6 +110,21 @@ class Feature:
     def columns(self) -> tuple[str, ...]:
         """Once the spec is resolved, the columns that the feature is made from."""
         return (self.source,) if isinstance(self.source, str) else self.source or ()
+
+    @property
+    def is_marked(self) -> bool:
+        """Whether it is a label or a weight, and so no input of a model."""
+        return self.label or self.weight
+
+    @property
+    def boundaries(self) -> tuple[float, ...] | None:
+        """Those that `buckets` gives. They are rounded as the values are, so that 0.7 is not below 0.7."""
+        return _as_float32(self.buckets) if isinstance(self.buckets, tuple) else None
+
+    @property
+    def quantiles(self) -> int | None:
+        """The number of buckets, where their boundaries are to be fitted."""
+        return self.buckets if isinstance(self.buckets, int) else None
 
     @property
     def is_stack(self) -> bool:

@@ -148,7 +148,7 @@ def conclude(job: Job, ranked: Iterable[Ranked], statistics: survey.Statistics) 
                 raise DataError(
                     f"The column {quoted(column)} has no value in the training split to fit {quoted(name)} on."
                 )
-        described[name] = [summary.describe(feature.buckets) for summary in summaries]
+        described[name] = [summary.describe(feature.quantiles) for summary in summaries]
     notices = [notice for name in spec.vocabularies for notice in by_name[name].notices]
     FINDINGS.save(job.scratch, Findings({name: by_name[name].entry for name in spec.vocabularies}, described, notices))
 

@@ -94,7 +94,7 @@ class Survey:
         for name, group in features.items():
             for place, values in enumerate(self._encoder.read(name, faults, self._recipe.lacking.get(rows.split, ()))):
                 if group is None:
-                    with_sample = self._recipe.spec.features[name].buckets is not None
+                    with_sample = self._recipe.spec.features[name].quantiles is not None
                     statistics.add(Statistics({(name, place): Summary.of(values.data, rows.position, with_sample)}))
                 else:
                     self._table.count(group, values.data)

@@ -1,5 +1,6 @@
 """The tables of `join`: read whole in the launcher, then typed, cut down and copied into the dataset."""
 
+import os
 from dataclasses import replace
 from typing import Any
 
@@ -48,7 +49,13 @@ def load(job: Job) -> None:
             if names.find(name) is None:
                 raise plan.in_spec(unknown_column(f"{where}, in {settings['files'][0]}", name, columns))
         keys = set(map(names.find, settings["key"].values()))
-        plan.joins.append(held or {"columns": [name for name in columns if name not in keys]})
+        plan.joins.append(
+            held
+            or {
+                "name": os.path.basename(settings["files"][0]),
+                "columns": [name for name in columns if name not in keys],
+            }
+        )
         loaded.append(batches)
     if loaded:
         _BATCHES.save(job.scratch, loaded)
@@ -114,7 +121,7 @@ def copied(job: Job, shaped: Shaping, notices: list[str]) -> Shaping:
                 for name, key in zip(settings["key"].values(), table.keys, strict=True)
             }
             data, count = _copy(batches, keys, {name: own[name] for name in exact}, options, notices)
-            entry = {"path": join.path_of_copy(data), "rows": count, "columns": columns}
+            entry = {"name": entry["name"], "path": join.path_of_copy(data), "rows": count, "columns": columns}
             own = {name: own[name] for name in keys if name in own} | dict(
                 zip(columns, map(own.__getitem__, exact), strict=True)
             )

@@ -194,3 +194,18 @@ def test_a_pipeline_with_no_code_of_the_users_records_none(source, tmp_path):
     assert "user_code" not in run(source, tmp_path / "out", beam.Reshuffle())
     with warnings.catch_warnings(action="error"):
         assert Dataset(tmp_path / "out").encode([{"n": 1}])
+
+
+def test_json_lists_keep_their_places_or_say_that_they_cannot(tmp_path):
+    lines = [{"n": 1, "v": 2.5, "items": [{"a": 1.5}, {}]}, {"n": 2, "v": "3,5", "items": [{}, {"a": 2.5}]}]
+    source = write(tmp_path / "a.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    spec = {"features": {"n": "int", "v": "string", "items.a": {"type": "float", "default": 0}}}
+
+    def second_twice(rows):
+        rows = rows.take([1, 1])
+        return replace(rows, columns=rows.columns | {"v": pa.array(["x", "y"])})
+
+    run(source, tmp_path / "out", second_twice, spec)
+    assert examples(tmp_path / "out") == [{"n": [2], "v": [v], "items.a": [0, 2.5]} for v in "xy"]
+    with pytest.raises(UsageError, match='"items.a" is sometimes absent'):
+        run(source, tmp_path / "other", lambda rows: with_columns(rows, lambda cells: cells[:1]), spec)

@@ -1,4 +1,4 @@
-/* Text to int64 and float32, and what a column's text says about its type. */
+/* Text to int64 and floats, and what a column's text says about its type. */
 #include <math.h>
 #include <stdio.h>
 #include <strings.h>
@@ -171,7 +171,7 @@ static inline int read_short(const u8 *p, const u8 *end, i64 decimal, u64 *digit
     return 1;
 }
 
-/* Both parsers return the statuses seen, a bit each. */
+/* The parsers return the statuses seen, a bit each. */
 i64 parse_ints(const i64 *offsets, const u8 *data, i64 count, const Style *marks, i64 *out, u8 *status) {
     const Style style = *marks;
     i64 seen = 0;
@@ -206,6 +206,25 @@ i64 parse_floats(const i64 *offsets, const u8 *data, i64 count, const Style *mar
         out[i] = NAN;
         int result = read_number(p, end, style, &n);
         seen |= 1 << (status[i] = result == OK ? to_float(&n, style, out + i) : result);
+    }
+    return seen;
+}
+
+/* Rounds as float(text) does: digits and a power of ten that are both exact give the right double in one step. */
+i64 parse_doubles(const i64 *offsets, const u8 *data, i64 count, const Style *marks, double *out, u8 *status) {
+    i64 seen = 0;
+    for (i64 i = 0; i < count; i++) {
+        Number n;
+        double value = NAN;
+        if ((status[i] = read_number(data + offsets[i], data + offsets[i + 1], *marks, &n)) == OK) {
+            if (n.is_infinite) value = INFINITY;
+            else if (n.digits >> 53 || n.exponent < -22 || n.exponent > 22)
+                value = read_long_form(n.start, n.digits_end, n.written_exponent, marks->decimal);
+            else value = n.exponent < 0 ? (double)n.digits / TENS[-n.exponent] : (double)n.digits * TENS[n.exponent];
+            if (isinf(value) && !n.is_infinite) status[i] = OUT_OF_RANGE;
+        }
+        out[i] = n.negative ? -value : value;
+        seen |= 1 << status[i];
     }
     return seen;
 }
