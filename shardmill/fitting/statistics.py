@@ -58,11 +58,10 @@ class Summary:
 
 
 def _boundaries(values: np.ndarray, buckets: int) -> np.ndarray:
-    """Quantiles of sorted values. Where those would leave a bucket empty, each very common value gets one of its own."""
-    plain = _quantiles(values, buckets)
-    if values[0] == values[-1] or (np.diff(plain, prepend=values[0]) > 0).all():
-        return plain
+    """Quantiles of sorted values. Where most are one value, it and other very common ones take a bucket each."""
     distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) == 1 or 2 * counts.max() <= len(values):
+        return _quantiles(values, buckets)
     if len(distinct) <= buckets:
         return distinct[1:]
     is_common, around, rest = np.zeros(len(distinct), np.bool_), set[int](), len(values)

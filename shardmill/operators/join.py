@@ -1,6 +1,7 @@
 """`join`: adds the columns of the row, in a second table, that has the same key."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -101,7 +102,7 @@ class JoinedTable:
 
     def __init__(self, where: str, kinds: dict[str, Any], prefix: str, entry: dict[str, Any], folder: str) -> None:
         self.keys, self.key_types, self.prefix = list(kinds), list(kinds.values()), prefix
-        self.unmatched_text = f"{where}: no row of {entry['name']} has the {listed(self.keys)}"
+        self.unmatched_text = f"{where}: no row of {os.path.basename(entry['files'][0])} has the {listed(self.keys)}"
         self._entry, self._folder, self._lock = entry, folder, threading.Lock()
         self._loaded: tuple[TokenTable, list[pa.Array], dict[str, pa.Array]] | None = None
 

@@ -9,7 +9,7 @@ from shardmill.formats import FORMATS
 from shardmill.formats.base import Source
 from shardmill.manifest import Manifest
 from shardmill.plan import choosing, lake_tables, path_meanings, saved
-from shardmill.plan.finding import Finder, Found
+from shardmill.plan.finding import Finder, Found, path_matches
 from shardmill.spec.model import Spec
 
 
@@ -30,6 +30,9 @@ def list_sources(
     if strays := finder.stray_folders:
         names = sorted({os.path.basename(folder) for folder in strays})
         notices.append(f"Skipped {counted(len(strays), 'hidden or temporary folder')}: {listed(names)}.")
+    joins = [*spec.operators.get("join", ()), *(earlier.get("joins", ()) if earlier else ())]
+    for table in {pattern for each in joins for pattern in each["files"]}:  # a table may lie among the rows' files
+        found = [each for each in found if each.is_named or not path_matches(table, each.file.path)] or found
     format_name, taken = choosing.choose(spec, found, spec_path, earlier_format, notices)
     converted = {entry["path"] for entry in earlier["inputs"]} if earlier else ()
     taken = choosing.without_unpacked_twins(taken, converted, notices)

@@ -101,6 +101,7 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     if not shaped.inputs:
         raise no_rows(plan)
     stream = shaping.stream_of(plan, shaped)
+    added = set(shaped.inputs).intersection(plan.expected) if has_user_code and shaping.is_shaped(plan.spec) else set()
     spec = bound(plan, list(stream.columns))
     spec = with_inferred_features(plan, spec, evidence, notices)
 
@@ -112,7 +113,7 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     names = after_fractions(spec.split, names, plan.divided)
     training = splits.training_split([*earlier, *names])
     recipe = Recipe(
-        spec, names, training, _lacking(plan, spec, stream, _columns_by_split(plan, evidence), notices), notices
+        spec, names, training, _lacking(plan, spec, stream, _columns_by_split(plan, evidence, added), notices), notices
     )
     if plan.is_append and "unique" in spec.operators:
         notices.append("`unique` sees only this run's rows, so one that an earlier run has too is kept.")
@@ -129,11 +130,12 @@ def no_rows(plan: Plan) -> DataError:
     return DataError(f"There are no rows in {listed(source.shown for source in plan.sources)}{left}.")
 
 
-def _columns_by_split(plan: Plan, evidence: Evidence) -> dict[str, set[str]]:
+def _columns_by_split(plan: Plan, evidence: Evidence, added: set[str]) -> dict[str, set[str]]:
+    """`added` by a user's transform, for operators whose results alone the evidence is of."""
     by_split: dict[str, set[str]] = {}
     for split, columns, partitions in {(each.split, each.layout.columns, each.partitions) for each in plan.sources}:
         if columns is not None:
-            by_split.setdefault(split, set()).update(columns, dict(partitions))
+            by_split.setdefault(split, set()).update(columns, dict(partitions), added)
     for name, column in evidence.columns.items():
         for split in column.splits:
             by_split.setdefault(split, set()).add(name)

@@ -1,6 +1,5 @@
 """The tables of `join`: read whole in the launcher, then typed, cut down and copied into the dataset."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -52,7 +51,7 @@ def load(job: Job) -> None:
         plan.joins.append(
             held
             or {
-                "name": os.path.basename(settings["files"][0]),
+                "files": settings["files"],
                 "columns": [name for name in columns if name not in keys],
             }
         )
@@ -121,7 +120,12 @@ def copied(job: Job, shaped: Shaping, notices: list[str]) -> Shaping:
                 for name, key in zip(settings["key"].values(), table.keys, strict=True)
             }
             data, count = _copy(batches, keys, {name: own[name] for name in exact}, options, notices)
-            entry = {"name": entry["name"], "path": join.path_of_copy(data), "rows": count, "columns": columns}
+            entry = {
+                "files": list(settings["files"]),
+                "path": join.path_of_copy(data),
+                "rows": count,
+                "columns": columns,
+            }
             own = {name: own[name] for name in keys if name in own} | dict(
                 zip(columns, map(own.__getitem__, exact), strict=True)
             )

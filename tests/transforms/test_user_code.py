@@ -198,7 +198,7 @@ def test_a_pipeline_with_no_code_of_the_users_records_none(source, tmp_path):
 
 def test_json_lists_keep_their_places_or_say_that_they_cannot(tmp_path):
     lines = [{"n": 1, "v": 2.5, "items": [{"a": 1.5}, {}]}, {"n": 2, "v": "3,5", "items": [{}, {"a": 2.5}]}]
-    source = write(tmp_path / "a.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    source = write(tmp_path / "a.jsonl", "".join(json.dumps(line) + "\n" for line in lines * 2))
     spec = {"features": {"n": "int", "v": "string", "items.a": {"type": "float", "default": 0}}}
 
     def second_twice(rows):

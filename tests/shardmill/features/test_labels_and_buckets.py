@@ -78,13 +78,13 @@ def test_wrong_boundaries_are_refused(tmp_path, boundaries):
         converted(tmp_path, "x\n1\n", {"features": {"x": {"type": "float", "buckets": boundaries}}})
 
 
-@pytest.mark.parametrize("common", [[0], [-5], [500], [2000], [0, 500]])
+@pytest.mark.parametrize("common", [{0: 9000}, {-5: 1001}, {500: 9000}, {2000: 9000}, {0: 9000, 500: 4000}])
 def test_a_very_common_value_gets_one_bucket_and_the_rest_get_the_others(common):
     rest = np.random.default_rng(0).uniform(1, 1000, 1000)
-    values = np.concatenate([rest, np.repeat(common, 9000)]).astype(np.float32)
+    values = np.concatenate([rest, np.repeat(list(common), list(common.values()))]).astype(np.float32)
     boundaries = Summary.of(values, 0, True).describe(10)["boundaries"]
     counts = np.bincount(np.searchsorted(boundaries, values, "right"), minlength=10)
-    assert (counts == 9000).sum() == len(common) and (counts > 0).sum() >= 9
+    assert set(common.values()) <= set(counts) and (counts > 0).sum() >= 9
     assert np.sort(counts)[-1 - len(common)] < 170
 
 
@@ -92,7 +92,9 @@ def test_boundaries_always_ascend_and_leave_no_bucket_empty():
     rng = np.random.default_rng(1)
     for _ in range(300):
         values, buckets = (
-            rng.zipf(rng.uniform(1.2, 3), 200).astype(np.float32) * rng.choice([1, -1]),
+            (np.append(rng.zipf(rng.uniform(1.2, 3), 200), [rng.integers(5)] * 201) * rng.choice([1, -1])).astype(
+                np.float32
+            ),
             int(rng.integers(2, 12)),
         )
         boundaries = Summary.of(values, 0, True).describe(buckets)["boundaries"]
