@@ -38,7 +38,6 @@ class Origin(NamedTuple):
     columns: tuple[str, ...]  # that the files themselves hold
     lines: np.ndarray
     file_index: np.ndarray | None
-    described: Mapping[str, pa.Array]  # the columns that `marks` or `nested` say more of
 
 
 class ListSize(NamedTuple):
@@ -171,9 +170,7 @@ def numbered(batches: Iterable[Rows], chunk: int) -> Iterator[Rows]:
     for index, rows in enumerate(batches):
         position = (chunk << _BATCH_BITS | index) << _ROW_BITS
         own = tuple(name for name in rows.columns if name not in rows.from_path)
-        noted = rows.marks.keys() | rows.nested.keys()
-        described = {name: rows[name] for name in rows.columns if noted and not noted.isdisjoint(paths_to(name))}
-        yield replace(rows, position=position, origin=Origin(position, own, rows.lines, rows.file_index, described))
+        yield replace(rows, position=position, origin=Origin(position, own, rows.lines, rows.file_index))
 
 
 def coalesced(batches: Iterable[Rows]) -> Iterator[Rows]:

@@ -15,11 +15,14 @@ _SETTINGS: dict[str, Any] = {
     "temp_directory": "",
 }
 # chance() is made of MD5 and not of DuckDB's own hash, so that it is the same in every release.
+# The optimizer has little to gain on one projection, and would take two thirds of the time of a one-row request.
 _SET_UP = """
     SET TimeZone = 'UTC';
+    SET arrow_large_buffer_size = true;
     SET Calendar = 'gregorian';
     CREATE MACRO shardmill_text(x) AS coalesce(x::VARCHAR, '');
     CREATE MACRO shardmill_chance(x) AS ('0x' || left(md5(x), 13))::BIGINT / 4503599627370496;
+    PRAGMA disable_optimizer;
     SET lock_configuration = true;
 """
 

@@ -102,10 +102,11 @@ class Program:
 
 
 class _Session:
-    """A database with the queries prepared, which takes most of the time that one row would otherwise take."""
+    """A database with the queries prepared, which saves most of the time that one row would take."""
 
     def __init__(self, batch: pa.Table, plain: str, guarded: str) -> None:
-        self._batch, self._connection = _Batch(batch), engine.connect()
+        self._empty, self._connection = batch.schema.empty_table(), engine.connect()
+        self._batch = _Batch(self._empty)
         self._connection.register("batch", self._batch)
         self._connection.execute(f"PREPARE plain AS {plain}; PREPARE guarded AS {guarded}").fetchall()
 
@@ -114,7 +115,7 @@ class _Session:
         try:
             return self._connection.sql(f"EXECUTE {query}").to_arrow_table()
         finally:
-            self._batch.table = batch.schema.empty_table()
+            self._batch.table = self._empty
 
 
 class _Batch:

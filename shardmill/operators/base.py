@@ -117,7 +117,7 @@ class Operator:
 def without_bad(faults: Faults, rows: Rows | None = None) -> Rows:
     """The good rows, with the bad ones among the batch's rejects. `rows` are `faults.rows` with other columns."""
     rows = faults.rows if rows is None else rows
-    rows = replace(rows, notes=faults.notes)
+    rows = rows if len(rows.notes) == len(faults.notes) else replace(rows, notes=faults.notes)
     return rows if faults.good.all() else replace(rows.filter(faults.good), rejects=faults.rejects())
 
 

@@ -80,4 +80,6 @@ class Stream:
 
 
 def _with_only(names: set[str], rows: Rows) -> Rows:
+    if rows.columns.keys() <= names:
+        return rows
     return replace(rows, columns={name: cells for name, cells in rows.columns.items() if name in names})

@@ -260,6 +260,7 @@ def _numerals(cells: pa.Array) -> pa.Array:
 
 def _column(name: str, cells: list[Any]) -> pa.Array:
     try:
-        return pa.array(cells, from_pandas=True)
+        is_text = all(isinstance(cell, str) for cell in cells)  # the kernels' own layout, which saves a cast
+        return pa.array(cells, pa.large_string() if is_text else None, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError) as error:
         raise DataError(f"Column {quoted(name)} doesn't hold plain values: {error}.") from None

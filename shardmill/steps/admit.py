@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shardmill.errors import UsageError, counted, quoted
+from shardmill.errors import UsageError, counted, listed, quoted
 from shardmill.features import type_of
+from shardmill.notes import Note
 from shardmill.rows import Rows, is_list, paths_to
-from shardmill.steps import fates
 from shardmill.steps.job import Job
 
 _HOW = "Make it with `rows.filter`, `rows.take` or `dataclasses.replace(rows, columns=...)`."
@@ -31,37 +31,20 @@ def admit(job: Job, rows: Any) -> Iterator[Rows]:
         raise UsageError(f"{where} whose columns differ in length: {found}.\nGive every column a value for each row.")
     rows = replace(rows, columns=columns, split_index=None, dropped={}, notes=())
     count = next(iter(by_length), len(rows))
-    is_traced = _says_where_from(rows, count)
-    rows = _without_stale_notes_on_json(rows, is_traced) if rows.marks or rows.nested else rows
-    yield rows if is_traced else _untraced(job, rows, count)
+    if any(len(each) != count for each in (*rows.marks.values(), *rows.nested.values())):
+        rows = replace(rows, marks={}, nested={})
+    rows = rows if _says_where_from(rows, count) else _untraced(job, rows, count)
+    yield replace(rows, notes=_lost_places(rows))
 
 
-def _without_stale_notes_on_json(rows: Rows, is_traced: bool) -> Rows:
-    """`marks` and `nested` hold for a column only while its cells are as they were read."""
-    assert (origin := rows.origin) is not None
-    unchanged = set()
-    if is_traced and all(len(each) == len(rows) for each in (*rows.marks.values(), *rows.nested.values())):
-        ids = fates.row_ids(origin.lines, origin.file_index)
-        places = np.searchsorted(ids, fates.row_ids(rows.lines, rows.file_index)).clip(max=len(ids) - 1)
-        described = origin.described.items()
-        unchanged = {
-            name for name, cells in described if name not in rows.columns or rows[name].equals(cells.take(places))
-        }
-    changed = origin.described.keys() - unchanged
-    stale = {path for name in changed for path in paths_to(name) if path in rows.nested}
-    for name, cells in origin.described.items():
-        for size in (rows.list_sizes.get(path) for path in stale.intersection(paths_to(name))):
-            if size and is_list(cells.type) and size.depth == 1 and len(cells.flatten()) != size.items:
-                raise UsageError(
-                    f"{rows.files[0]}: your transform changed a JSON list of objects in which {quoted(name)} is "
-                    "sometimes absent, so its values would lose their places.\nAdd a column of another name instead, "
-                    "and choose rows with `rows.filter` or `rows.take`."
-                )
-    marks = {name: each for name, each in rows.marks.items() if name in unchanged}
-    nested = {
-        path: each for path, each in rows.nested.items() if path not in stale and len(each) == len(rows) and is_traced
-    }
-    return replace(rows, marks=marks, nested=nested)
+def _lost_places(rows: Rows) -> list[Note]:
+    """Once every column is replaced, nothing tells which objects of a JSON list lacked a key."""
+    fields = [name for name in rows.columns if any(path in rows.list_sizes for path in paths_to(name)[:-1])]
+    if not fields or rows.nested or not rows.rewritten or not len(rows):
+        return []
+    text = f"Your transform replaced {listed(fields)}, so absent keys in their lists no longer keep their places"
+    advice = "Choose rows with `rows.filter` or `rows.take`"
+    return [Note(text, "row", len(rows), rows.file_of(0), int(rows.lines[0]), advice=advice)]
 
 
 def _checked(where: str, name: Any, cells: Any) -> pa.Array:

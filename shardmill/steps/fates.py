@@ -36,12 +36,12 @@ def as_encoded(rows: Rows, good: np.ndarray, bad: Sequence[Reject]) -> Fate:
     assert (origin := rows.origin) is not None
     if not is_traced(rows):
         return Fate(origin.position, bad, untraced=len(good))
-    read, given = row_ids(origin.lines, origin.file_index), row_ids(rows.lines, rows.file_index)[good]
+    read, given = _ids(origin.lines, origin.file_index), _ids(rows.lines, rows.file_index)[good]
     written, unknown = np.isin(read, given), ~np.isin(given, read)
     return Fate(origin.position, bad, written=int.from_bytes(np.packbits(written)), untraced=int(unknown.sum()))
 
 
-def row_ids(lines: np.ndarray, file_index: np.ndarray | None) -> np.ndarray:
+def _ids(lines: np.ndarray, file_index: np.ndarray | None) -> np.ndarray:
     return lines if file_index is None else file_index.astype(np.int64) << 40 | lines.astype(np.int64)
 
 

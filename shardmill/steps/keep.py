@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import replace
 
 from shardmill import storage
 from shardmill.plan import recipe, shaping
@@ -19,8 +18,6 @@ def is_worthwhile(plan: Plan) -> bool:
 
 
 def keep(job: Job, rows: Rows) -> Iterator[str]:
-    if rows.origin:
-        rows = replace(rows, origin=rows.origin._replace(described={}))  # only a user's transform needs those
     yield put(job.scratch, pickle.dumps(rows, pickle.HIGHEST_PROTOCOL))
 
 

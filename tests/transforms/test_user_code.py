@@ -207,5 +207,5 @@ def test_json_lists_keep_their_places_or_say_that_they_cannot(tmp_path):
 
     run(source, tmp_path / "out", second_twice, spec)
     assert examples(tmp_path / "out") == [{"n": [2], "v": [v], "items.a": [0, 2.5]} for v in "xy"]
-    with pytest.raises(UsageError, match='"items.a" is sometimes absent'):
-        run(source, tmp_path / "other", lambda rows: with_columns(rows, lambda cells: cells[:1]), spec)
+    manifest = run(source, tmp_path / "other", lambda rows: with_columns(rows, lambda cells: cells[:1]), spec)
+    assert any('replaced "items.a", so absent keys' in notice for notice in manifest["notices"])
