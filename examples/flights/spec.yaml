@@ -12,7 +12,7 @@ derive:
 where: dep_time is not null  # not cancelled
 split: {time: time_hour, until: {train: 2013-09-01, valid: 2013-11-01, test: null}}
 features:
-  late: {type: int}
+  late: {type: int, label: true}
   carrier: category
   route: category
   weekday: category

@@ -1,6 +1,7 @@
 """The flights recipe, held to a pandas script that shares no code with it."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -105,3 +106,44 @@ def test_four_workers_write_the_same_bytes_as_one(folder, converted):
     )
     assert one.keys() == four.keys()
     assert [name for name in one if one[name] != four[name]] == []
+
+
+@pytest.fixture(scope="module")
+def script():
+    return runpy.run_path(str(RECIPE / "run.py"))
+
+
+@pytest.fixture(scope="module")
+def trained(script, folder, public_data):
+    return script["main"](folder / "work", public_data / "flights")
+
+
+def area_under_curve(late, scores):
+    """The chance that a late flight scores above a punctual one."""
+    ranks, count = pd.Series(np.asarray(scores)).rank(), late.sum()
+    return (ranks[late.to_numpy()].mean() - (count + 1) / 2) / (len(late) - count)
+
+
+def test_the_saved_model_scores_raw_rows_as_keras_scores_the_stored_ones(script, folder, trained, departed):
+    dataset, model, _ = trained
+    table = departed["test"].fillna({"tailnum": ""})
+    served = script["ask"](folder / "work/serving", {name: table[name].tolist() for name in script["REQUEST"]})
+    assert_allclose(served, model.predict(script["read"](dataset, "test"), verbose=0).ravel(), rtol=1e-5)
+
+    by_hour = table.hour.map(departed["train"].groupby("hour").late.mean())
+    assert area_under_curve(table.late, served) > area_under_curve(table.late, by_hour) > 0.55
+
+
+def test_a_request_holds_only_what_is_known_before_departure(folder, trained):
+    import tensorflow as tf
+
+    serve = tf.saved_model.load(str(folder / "work/serving")).signatures["serving_default"]
+    timetable = {"time_hour", "year", "hour", "carrier", "tailnum", "origin", "dest", "distance"}
+    assert serve.structured_input_signature[1].keys() == timetable
+
+
+def test_the_model_learns_its_sample(script, tmp_path):
+    dataset, _, auc = script["main"](tmp_path)
+    assert auc > 0.75 and dataset.manifest["rows"]["filtered"] > 0
+    morning, evening, noon = script["ask"](tmp_path / "serving", script["REQUEST"])
+    assert morning < noon < evening

@@ -16,7 +16,7 @@ from tests.support import manifest_of, records
 TREES = {"released": RELEASED, "current": CHECKOUT}
 NAMES = list(all_jobs(Path()))
 # The release can't convert these. They are listed so that a broken job can't pass as one of them.
-REFUSED = {"public-csv-spectrum", "public-flights", "public-foreign", "public-gdp"}
+REFUSED = {"public-csv-spectrum", "public-flights", "public-foreign", "public-gdp", "recipe-flights"}
 
 
 class Sides:
