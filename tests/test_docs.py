@@ -15,6 +15,11 @@ def test_the_demo_shows_decoded_records(tmp_path, capsys):
     assert '"review": ["crisp", "duck", "and", "quick", "service"], "city": ["北京"]' in capsys.readouterr().out
 
 
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("## Documentation")[2]
+    assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table]
+
+
 def test_every_flag_of_convert_is_in_its_page(capsys):
     main(["convert", "--help"])
     flags = set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, re.MULTILINE))

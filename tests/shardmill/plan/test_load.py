@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 
 from beam_jobs.convert import convert
+from shardmill.features import TYPES
+from shardmill.formats import FORMATS
+from shardmill.operators import OPERATORS, join
 from shardmill.spec import checks, model
 from shardmill.spec.feature import Tokenizer
 from tests.input_support import command
@@ -35,10 +38,19 @@ def test_a_wrong_spec_exits_with_2_and_says_where(tmp_path, capsys, spec, messag
 
 
 def test_the_manual_names_every_key():
-    parts = model.Spec, model.Input, model.Feature, Tokenizer, model.VocabularyOptions, model.Split, model.Output
-    pages = [MANUAL, *(MANUAL.with_name(name) for name in ("delimited.md", "values.md", "formats.md", "folders.md"))]
-    named = set(re.findall(r"[`{](\w+)[`:]", "".join(page.read_text() for page in pages if page.exists())))
-    assert {key for part in parts for key in checks.keys_of(part)} <= named
+    keys = {
+        "Top level": {*checks.keys_of(model.Spec), *OPERATORS},
+        "input": {*checks.keys_of(model.Input), "types"},
+        "join": set(join.OWN_KEYS),
+        "split": set(checks.keys_of(model.Split)),
+        "features": {*checks.keys_of(model.Feature), *checks.keys_of(Tokenizer), *TYPES},
+        "vocabularies": set(checks.keys_of(model.VocabularyOptions)),
+        "output": set(checks.keys_of(model.Output)),
+    }
+    sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", MANUAL.read_text(), re.M | re.S))
+    first_cells = {title: "".join(re.findall(r"^\|[^|]*", text, re.M)) for title, text in sections.items()}
+    assert {title: set(re.findall(r"`(\w+)`", cells)) for title, cells in first_cells.items()} == keys
+    assert all(f"`{name}`" in sections["input"] for name in FORMATS)
 
 
 def test_the_manuals_example_runs_and_so_does_the_spec_that_it_records(tmp_path):
