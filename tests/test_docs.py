@@ -15,6 +15,10 @@ def test_the_demo_shows_decoded_records(tmp_path, capsys):
     assert '"review": ["crisp", "duck", "and", "quick", "service"], "city": ["北京"]' in capsys.readouterr().out
 
 
+def test_the_readmes_second_example_is_the_flights_recipe():
+    assert f"```yaml\n{(ROOT / 'examples/flights/spec.yaml').read_text()}```" in (ROOT / "README.md").read_text()
+
+
 def test_the_readme_lists_every_page():
     table = (ROOT / "README.md").read_text().partition("## Documentation")[2]
     assert not [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table]
