@@ -13,7 +13,7 @@ from shardmill.rows import Rows
 from shardmill.spec.model import Spec
 
 
-class Column(NamedTuple):
+class DeclaredColumn(NamedTuple):
     """What the stream declares of one column."""
 
     sources: frozenset[str]  # the input's columns that it is made from
@@ -21,7 +21,7 @@ class Column(NamedTuple):
     is_of_input: bool = False  # if so, it has cells as the format gives them, whatever its `input.types`
 
 
-Columns = dict[str, Column]
+Columns = dict[str, DeclaredColumn]
 HIDDEN = "\0"  # starts the name of a column that operators keep for each other, and that no later step sees
 
 
@@ -110,8 +110,8 @@ class Operator:
         typed_text = rows.typed_text | dict.fromkeys(columns, True)
         return replace(rows, columns=rows.columns | columns, typed_text=typed_text, marks=marks, nested=nested)
 
-    def made_from(self, names: Iterable[str], kind: Any) -> Column:
-        return Column(frozenset().union(*(self.given[name].sources for name in names)), kind)
+    def made_from(self, names: Iterable[str], kind: Any) -> DeclaredColumn:
+        return DeclaredColumn(frozenset().union(*(self.given[name].sources for name in names)), kind)
 
 
 def without_bad(faults: Faults, rows: Rows | None = None) -> Rows:

@@ -13,7 +13,7 @@ from shardmill.expressions.syntax import ROW_CHANCE
 from shardmill.expressions.types import type_of_expression
 from shardmill.features.cells import Faults
 from shardmill.names import Names
-from shardmill.operators.base import HIDDEN, Column, Columns, Context
+from shardmill.operators.base import HIDDEN, Columns, Context, DeclaredColumn
 from shardmill.operators.hashes import as_fractions, own_columns, row_hashes
 from shardmill.operators.typed import TypedOperator
 from shardmill.rows import Rows
@@ -47,7 +47,7 @@ class FormulaOperator(TypedOperator):
             (self.made.get(each) or self.given[each]).sources for each in exact.values() if each not in _BUILT_IN
         ]
         self.formulas.append(formula)
-        self.made[name] = Column(frozenset().union(*sources), formula.type)
+        self.made[name] = DeclaredColumn(frozenset().union(*sources), formula.type)
         self.reads_whole_rows |= ROW_CHANCE in exact
         return formula
 

@@ -15,7 +15,7 @@ from shardmill.features.cells import Faults
 from shardmill.formats import FORMATS
 from shardmill.kernels.table import TokenTable
 from shardmill.names import Names
-from shardmill.operators.base import Column, Columns, Context, without_bad
+from shardmill.operators.base import Columns, Context, DeclaredColumn, without_bad
 from shardmill.operators.keys import key_bytes
 from shardmill.operators.typed import TypedOperator, arrow_type
 from shardmill.rows import Rows
@@ -93,7 +93,9 @@ class Join(TypedOperator):
             raise UsageError(
                 f'{where}: the rows already have {listed(clashes)}. Give the table a `prefix`, such as "t_".'
             )
-        self._columns |= {prefix + name: Column(sources, arrow_type(types.get(name))) for name in entry["columns"]}
+        self._columns |= {
+            prefix + name: DeclaredColumn(sources, arrow_type(types.get(name))) for name in entry["columns"]
+        }
         return JoinedTable(where, kinds, prefix, entry, self.context.folder)
 
 

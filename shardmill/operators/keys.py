@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardmill.features.cells import decoded, is_binary
-from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.kernels.strings import Spans, Strings, offsets_of
+from shardmill.kernels.table import TokenTable
 from shardmill.rows import is_list, is_text
 
 _NOTHING = pa.scalar(b"", pa.large_binary())
@@ -29,6 +30,13 @@ def named_bytes(columns: dict[str, pa.Array], count: int) -> Strings:
         whole = pc.binary_join_element_wise(tag, *(part.to_arrow() for part in _with_length(found)), _NOTHING)
         parts.append(Strings.from_arrow(pc.if_else(found.lengths > 0, whole, _NOTHING)))
     return joined(parts)
+
+
+def equal_places(found: Strings | Spans) -> np.ndarray:
+    """For each key, the place of one that is equal to it. That is the same place for all of them."""
+    table = TokenTable(len(found))
+    table.assign(0, found)
+    return table.find(0, found)
 
 
 def fixed(values: np.ndarray) -> Strings:

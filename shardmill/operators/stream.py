@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TypeVar
 
 from shardmill.operators import OPERATORS
-from shardmill.operators.base import HIDDEN, Column, Columns, Context, Operator
+from shardmill.operators.base import HIDDEN, Columns, Context, DeclaredColumn, Operator
 from shardmill.rows import Rows
 
 Kind = TypeVar("Kind", bound=Operator)
@@ -15,7 +15,7 @@ Kind = TypeVar("Kind", bound=Operator)
 
 class Stream:
     def __init__(self, inputs: Iterable[str], context: Context) -> None:
-        self.columns: Columns = {name: Column(frozenset([name]), is_of_input=True) for name in inputs}
+        self.columns: Columns = {name: DeclaredColumn(frozenset([name]), is_of_input=True) for name in inputs}
         self.operators: list[Operator] = []
         for kind in OPERATORS.values():
             if kind.is_in(context.spec) and not (context.is_serving and kind.drops_rows):

@@ -15,7 +15,6 @@ from shardmill.errors import ShardmillError
 from shardmill.features.cells import Faults
 from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Spans, Strings
-from shardmill.kernels.table import TokenTable
 from shardmill.operators import keys
 from shardmill.operators.base import HIDDEN, Columns, Context, kept, without_bad
 from shardmill.operators.hashes import own_columns
@@ -68,7 +67,7 @@ class Unique(TypedOperator):
         places["batch"], places["row"] = rows.position, np.arange(len(places))
         places["split"][:-1] = codes[0] if rows.split_index is None else codes[rows.split_index]
         found = Strings.from_arrow(pa.concat_arrays([found.to_arrow(), Strings.of([b"%d" % rows.position]).to_arrow()]))
-        firsts = _firsts(_groups(found), places)
+        firsts = _firsts(keys.equal_places(found), places)
         found = found.take(firsts)
         return fingerprints(found), keys.joined([keys.fixed(places[firsts]), found])
 
@@ -92,7 +91,7 @@ def verdicts(entries: Spans) -> tuple[np.ndarray, Strings]:
     """From a share of the first exchange to entries for the second: the rows that each batch keeps."""
     starts, stops = entries.bounds.T
     places = Spans(np.column_stack([starts, starts + _PLACE.itemsize]), entries.data).packed().joined.view(_PLACE)
-    groups = _groups(Spans(np.column_stack([starts + _PLACE.itemsize, stops]), entries.data))
+    groups = keys.equal_places(Spans(np.column_stack([starts + _PLACE.itemsize, stops]), entries.data))
     is_training = places["split"] & np.uint64(1) == 1
     is_held_out = np.zeros(len(places), np.bool_)
     is_held_out[groups[~is_training & (places["split"] != _END)]] = True
@@ -119,13 +118,6 @@ def save_verdicts(scratch: str, entries: Spans) -> None:
 
 def _verdicts_path(scratch: str, position: int) -> str:
     return storage.join(scratch, f"kept-{position}")
-
-
-def _groups(found: Strings | Spans) -> np.ndarray:
-    """For each key, the place of one that is equal to it. That is the same place for all of them."""
-    table = TokenTable(len(found))
-    table.assign(0, found)
-    return table.find(0, found)
 
 
 def _firsts(groups: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ _HOLDERS = ("images", "image", "imgs", "img", "jpegimages")  # such a folder onl
 _TEXTS = ("text", "documents")
 
 
-def settle_labels(plan: Plan, sources: list[Source]) -> list[Source]:
+def with_labels(plan: Plan, sources: list[Source]) -> list[Source]:
     """`sources` are all that were listed, so that those which an append finds new are labelled as the rest were."""
     if plan.format in _TEXTS and not plan.spec.input.lines and not plan.inherited:
         _note_unused_classes(plan, sources)

@@ -54,7 +54,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     else:
         earlier = plan.earlier.manifest if plan.is_append else None
         plan.format, sources = list_sources(plan.spec, folders.output, request.spec_path, plan.notices, earlier)
-        sources = class_folders.settle_labels(plan, sources)
+        sources = class_folders.with_labels(plan, sources)
     if request.is_rerun and plan.earlier.manifest:
         converted = [(entry["path"], entry["size"], entry["stamp"]) for entry in plan.earlier.manifest["inputs"]]
         if converted == [(source.path, source.size, source.stamp) for source in sources]:

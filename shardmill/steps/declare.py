@@ -8,7 +8,7 @@ from shardmill.names import Names
 from shardmill.operators import OPERATORS
 from shardmill.plan import recipe, shaping
 from shardmill.rows import Rows
-from shardmill.steps import infer, rejects, tables
+from shardmill.steps import infer, rejects, table_copies
 from shardmill.steps.job import Job
 
 
@@ -43,7 +43,7 @@ def conclude(job: Job, evidence: Evidence | None, has_user_code: bool = False) -
             spec=replace(shaped.spec, types=shaped.spec.types | inferred), inferred=tuple(inferred)
         )
     if shaped.joins:
-        shaped = tables.copied(job, shaped, notices)
+        shaped = table_copies.copied(job, shaped, notices)
     if shaping.is_shaped(plan.spec):
         shaping.stream_of(plan, shaped)  # for the errors that only types show
     shaping.SHAPING.save(job.scratch, shaped._replace(notices=tuple(notices)))

@@ -33,7 +33,8 @@ def is_traced(rows: Rows) -> bool:
 
 
 def as_encoded(rows: Rows, good: np.ndarray, bad: Sequence[Reject]) -> Fate:
-    assert (origin := rows.origin) is not None
+    origin = rows.origin
+    assert origin is not None
     if not is_traced(rows):
         return Fate(origin.position, bad, untraced=len(good))
     read, given = _ids(origin.lines, origin.file_index), _ids(rows.lines, rows.file_index)[good]

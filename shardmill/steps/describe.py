@@ -1,0 +1,154 @@
+"""The manifest of a dataset, from this run's results and those of the runs before it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from shardmill import manifest as manifests
+from shardmill.errors import ShardmillError, counted, quoted
+from shardmill.kernels.crc import crc_text
+from shardmill.operators.join import Join
+from shardmill.plan import history
+from shardmill.plan.assumed import for_later_runs, with_assumptions
+from shardmill.plan.shaping import SHAPING, is_shaped
+from shardmill.rows import DROPPED
+from shardmill.spec.model import to_data, uses_new_keys
+from shardmill.steps import combine, operate, scan
+from shardmill.steps.job import Job
+from shardmill.steps.rejects import Tally
+from shardmill.steps.write import StagedShard
+
+_ROW_COUNTS = ("read", "written", "rejected")
+_ALL_ROW_COUNTS = (*_ROW_COUNTS, *DROPPED)
+_OF_THE_FIRST_RUN = ("spec", "input_format", "fit_from", "tokenizers", "columns", "inferred_types")
+
+
+def manifest_of(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.Manifest:
+    plan, findings = job.plan, combine.FINDINGS.load(job.scratch)
+    earlier: dict[str, Any] = plan.earlier.manifest if plan.is_append and plan.earlier.manifest else {}
+
+    def kept(entries: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [entry for entry in entries if entry["run"] not in plan.dropped_runs]
+
+    runs = [*kept(earlier.get("runs", [])), _run(job, shards, tally)]
+    keys = [key for key in _ALL_ROW_COUNTS if any(key in run["rows"] for run in runs)]
+    rows = {key: sum(run["rows"].get(key, 0) for run in runs) for key in keys}
+    splits = _splits(
+        job, {name: kept(split["shards"]) for name, split in earlier.get("splits", {}).items()}, shards, runs
+    )
+    joins = enumerate(SHAPING.load(job.scratch).joins)
+    return {
+        "format_version": max(earlier.get("format_version", 1), _format_version(job, rows, splits)),
+        "compression": job.recipe.spec.output.compression,
+        "rows": rows,
+        "splits": splits,
+        "features": job.once(combine.encoder).describe(),
+        "vocabularies": findings.vocabularies,
+        "statistics": findings.statistics,
+        "rejects": _summed(run["rejects"] for run in runs),
+        **_where_any(
+            joins=[entry | {"unmatched": sum(run["unmatched"][place] for run in runs)} for place, entry in joins],
+            cut=_summed(run.get("cut", {}) for run in runs),
+            user_code=any(run.get("user_code") for run in runs),
+        ),
+        "notices": [*plan.notices, *job.recipe.notices, *findings.notices, *_notices(job, tally, splits)],
+        **({key: earlier[key] for key in _OF_THE_FIRST_RUN if key in earlier} or _as_first_run(job)),
+        "runs": runs,
+        "inputs": _inputs(job, kept(earlier.get("inputs", []))),
+    }
+
+
+def _splits(
+    job: Job, earlier: dict[str, list[Any]], shards: list[StagedShard], runs: list[dict[str, Any]]
+) -> dict[str, Any]:
+    by_split: dict[str, list[Any]] = earlier | {name: [] for name in job.recipe.splits if name not in earlier}
+    for shard in shards:
+        by_split.setdefault(shard.split, []).append(shard.entry)
+    return {
+        name: {
+            "examples": sum(shard["examples"] for shard in own),
+            "missing": _summed(run["missing"].get(name, {}) for run in runs),
+            "shards": own,
+        }
+        for name, own in by_split.items()
+    }
+
+
+def _format_version(job: Job, rows: dict[str, int], splits: dict[str, Any]) -> int:
+    """Version 1 has one example for each row that is not rejected."""
+    plan, examples = job.plan, sum(split["examples"] for split in splits.values())
+    is_new = not plan.is_append and (uses_new_keys(with_assumptions(plan, job.recipe.spec)) or plan.reader.is_new)
+    return 1 if not is_new and examples == rows["written"] == rows["read"] - rows["rejected"] else 2
+
+
+def _notices(job: Job, tally: Tally, splits: dict[str, Any]) -> list[str]:
+    inherited, notices = job.plan.inherited, tally.notes.notices()
+    if inherited and inherited.manifest.get("user_code") and not tally.has_user_code:
+        notices.append(f"{manifests.user_code_warning(inherited.folder)} This run's rows did not.")
+    if tally.blank_rows:
+        notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
+    if len(job.recipe.spec.features) == 1 and (empty := tally.missing.total()):
+        notices.append(f"Wrote {counted(empty, 'empty example')}: a blank line or cell is a row with a missing value.")
+    return notices + [f"The split {quoted(name)} has no rows." for name, each in splits.items() if not each["examples"]]
+
+
+def _as_first_run(job: Job) -> dict[str, Any]:
+    """What no append changes. Its own parsing options hold for that run alone."""
+    plan, spec, shaped = job.plan, job.recipe.spec, SHAPING.load(job.scratch)
+    inherited = plan.inherited.manifest if plan.inherited else {}
+    later = to_data(for_later_runs(plan, spec))
+    if "join" in later:
+        later["join"] = [{key: value for key, value in table.items() if key != "files"} for table in later["join"]]
+    return {
+        "spec": later,
+        "input_format": plan.format,
+        **_where_any(
+            columns=is_shaped(spec) and shaped.inputs,
+            inferred_types=[*inherited.get("inferred_types", ()), *shaped.inferred],
+        ),
+        "fit_from": plan.request.fit_from,
+        "tokenizers": {path: inherited.get("tokenizers", {}).get(name, name) for name, path in plan.tokenizers.items()},
+    }
+
+
+def _run(job: Job, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
+    plan, rows, examples = job.plan, tally.rows, sum(shard.entry["examples"] for shard in shards)
+    is_whole = examples >= rows["written"] if tally.has_user_code else examples == rows["written"]
+    if not is_whole or rows["read"] != sum(rows[key] for key in _ALL_ROW_COUNTS[1:]):
+        raise ShardmillError(f"The rows don't add up ({dict(rows)}, {examples} examples), so nothing is published.")
+    missing: dict[str, dict[str, int]] = {}
+    for (split, feature), count in sorted(tally.missing.items()):
+        missing.setdefault(split, {})[feature] = count
+    keys = _ALL_ROW_COUNTS if tally.has_user_code or is_shaped(plan.spec) else _ROW_COUNTS
+    join = job.once(operate.stream).find(Join) if plan.joins else None
+    return {
+        "run": plan.run,
+        "rows": {key: rows[key] for key in keys},
+        "rejects": _summed([tally.rejects]),
+        "missing": missing,
+        **history.replace_marks(plan),
+        **_where_any(
+            unmatched=join and [tally.notes.times(table.unmatched_text) for table in join.tables],
+            cut=_summed([tally.cut]),
+            user_code=tally.has_user_code,
+        ),
+    }
+
+
+def _inputs(job: Job, earlier: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    plan, run = job.plan, job.plan.run
+    return [entry | {"stamp": plan.new_stamps.get(entry["path"], entry["stamp"])} for entry in earlier] + [
+        {"path": source.shown, "size": source.size, "stamp": source.stamp, "crc32c": crc_text(crc), "run": run}
+        for source, crc in zip(plan.sources, scan.CHECKSUMS.load(job.scratch), strict=True)
+    ]
+
+
+def _where_any(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update(each)
+    return dict(sorted(total.items()))

@@ -1,0 +1,145 @@
+"""The dataset's copy of each joined table: typed, checked, and cut down to the columns that are used."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill import storage
+from shardmill.errors import DataError, UsageError, counted, listed, quoted
+from shardmill.features.cells import Faults
+from shardmill.fitting.column_types import examine_column, infer_types
+from shardmill.fitting.evidence import Evidence
+from shardmill.names import Names
+from shardmill.operators import join
+from shardmill.operators.keys import equal_places, key_bytes
+from shardmill.operators.typed import arrow_type, parsed
+from shardmill.plan import recipe, shaping
+from shardmill.plan.shaping import Shaping
+from shardmill.rows import Rows
+from shardmill.spec.feature import Feature
+from shardmill.spec.input import Input
+from shardmill.spec.model import column_types, to_data
+from shardmill.steps.job import Job
+from shardmill.steps.tables import BATCHES, refuse_bad
+
+
+def copied(job: Job, shaped: Shaping, notices: list[str]) -> Shaping:
+    """With each table's types recorded, and its copy staged."""
+    plan = replace(job.plan, spec=shaped.spec)
+    stream = shaping.stream_of(plan, shaped)
+    operator = stream.find(join.Join)
+    assert operator is not None
+    features = recipe.bound(plan, list(stream.columns)).features.values()
+    used = stream.uses.union(*(feature.columns for feature in features), *(table.keys for table in operator.tables))
+    types, all_settings, entries = dict(shaped.spec.types), [], []
+    for settings, entry, table, batches in zip(
+        operator.settings, shaped.joins, operator.tables, BATCHES.load(job.scratch), strict=True
+    ):
+        own = column_types(settings.get("types", {}), "")
+        if batches:
+            columns = [name for name in entry["columns"] if plan.inherited or table.prefix + name in used]
+            keys = {
+                name: _of_one_value(types[key], key)
+                for name, key in zip(settings["key"].values(), table.keys, strict=True)
+            }
+            copy = _Copy(batches, join.input_of(settings, ""), own, notices)
+            data, rows, own = copy.made(keys, columns)
+            entry = {
+                "files": list(settings["files"]),
+                "path": join.path_of_copy(data),
+                "rows": rows,
+                "columns": columns,
+            }
+        else:
+            assert plan.inherited is not None
+            data = join.read_copy(plan.inherited.folder, entry)
+        storage.write(job.staged(entry["path"]), data)
+        types |= {table.prefix + name: own[name] for name in entry["columns"]}  # a later table's key may be one
+        all_settings.append(settings | ({"types": to_data(own)} if own else {}))
+        entries.append(entry)
+    operators = plan.spec.operators | {operator.name: all_settings}
+    return shaped._replace(spec=replace(plan.spec, operators=operators), joins=entries)
+
+
+def _of_one_value(declared: Feature, key: str) -> Feature:
+    if declared.has_several:
+        raise UsageError(f"join: {quoted(key)} holds lists, and a key is one value.")
+    return declared
+
+
+class _Copy:
+    def __init__(self, batches: list[Rows], options: Input, declared: dict[str, Feature], notices: list[str]) -> None:
+        self._batches, self._options, self._notices = batches, options, notices
+        self._names = Names(name for rows in batches for name in rows.columns)
+        self._declared = {self._exact(name): each for name, each in declared.items()}
+
+    def made(self, keys: dict[str, Feature], columns: list[str]) -> tuple[pa.Buffer, int, dict[str, Feature]]:
+        """An Arrow file of the rows that have a key, their number, and the types to record.
+
+        `keys` are the table's key columns, each with the type of the column that it is compared with.
+        """
+        types = self._declared | self._inferred(
+            [name for name in map(self._exact, columns) if name not in self._declared]
+        )
+        key_types = [(name := self._exact(written), _as_key(types.get(name), each)) for written, each in keys.items()]
+        table, has_key = self._typed(key_types, [(name, types[name]) for name in map(self._exact, columns)])
+        if not has_key.all():
+            self._notices.append(
+                f"{counted(int((~has_key).sum()), 'row')} of a joined table can match nothing, as the key is missing "
+                f"or is not {listed(each.type for each in keys.values())} like that of the rows. The first is in "
+                f"{self._place_of(int(has_key.argmin()))}."
+            )
+        self._check_distinct([cells.combine_chunks() for cells in table.columns[: len(keys)]], np.flatnonzero(has_key))
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_file(sink, table.schema) as file:
+            file.write_table(table)
+        recorded = {name: types[self._exact(name)] for name in (*keys, *columns) if self._exact(name) in types}
+        return sink.getvalue(), len(table), recorded
+
+    def _exact(self, name: str) -> str:
+        return self._names.find(name) or name
+
+    def _inferred(self, names: list[str]) -> dict[str, Feature]:
+        evidence = Evidence()
+        for rows in self._batches:
+            present = (name for name in names if name in rows.columns)
+            evidence.add(Evidence({name: examine_column(rows, name, 0, self._options) for name in present}))
+        return infer_types(names, self._options, evidence, self._notices)
+
+    def _typed(
+        self, keys: list[tuple[str, Feature]], columns: list[tuple[str, Feature]]
+    ) -> tuple[pa.Table, np.ndarray]:
+        parts, with_key = [], []
+        names = [*(f"key {name}" for name, _ in keys), *(name for name, _ in columns)]
+        for rows in self._batches:
+            of_keys, faults = Faults(rows), Faults(rows)
+            cells = [parsed(of_keys, *key, self._options) for key in keys]
+            with_key.append(np.logical_and.reduce([of_keys.good, *(np.asarray(each.is_valid()) for each in cells)]))
+            cells += [parsed(faults, *column, self._options) for column in columns]
+            refuse_bad(faults)
+            parts.append(pa.table(cells, names).filter(with_key[-1]))
+        return pa.concat_tables(parts).combine_chunks(), np.concatenate(with_key)
+
+    def _check_distinct(self, keys: list[pa.Array], rows: np.ndarray) -> None:
+        groups = equal_places(key_bytes(keys))
+        if len(repeated := np.flatnonzero(np.bincount(groups)[groups] > 1)):
+            first, second = np.flatnonzero(groups == groups[repeated[0]])[:2]
+            raise DataError(
+                f"{self._place_of(rows[first])} and {self._place_of(rows[second])} both have the key "
+                f"{listed(cells[first].as_py() for cells in keys)}.\nA joined table has one row for each key."
+            )
+
+    def _place_of(self, row: int) -> str:
+        for rows in self._batches:
+            if row < len(rows):
+                break
+            row -= len(rows)
+        return f"{rows.file_of(row)}, line {rows.lines[row]}"
+
+
+def _as_key(declared: Feature | None, of_rows: Feature) -> Feature:
+    """Keys compare as the rows' type. How the table spells them is its own affair."""
+    if declared is not None and arrow_type(declared) == arrow_type(of_rows):
+        return declared
+    return Feature(type=of_rows.type, unit=of_rows.unit, format=of_rows.format, day_first=of_rows.day_first)
