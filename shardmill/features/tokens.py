@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardmill.errors import DataError, quoted
-from shardmill.features import tokenizers
+from shardmill.features import class_names, tokenizers
 from shardmill.features.base import COMMON_KEYS, LIST_KEYS, FeatureType
 from shardmill.features.cells import Cells, Faults
 from shardmill.kernels.encode import Values
@@ -30,7 +30,7 @@ class _Texts(Values):
 
 
 class Category(FeatureType):
-    keys = LIST_KEYS | _TOKEN_KEYS
+    keys = LIST_KEYS | _TOKEN_KEYS | {"names"}
     dtype = "int64"
     stacks = False
     takes_any_text = True
@@ -56,7 +56,7 @@ class Category(FeatureType):
         return super().describe(fitted) | {"vocabulary": name, "num_ids": entry["num_ids"], "unknown_id": unknown_id}
 
     def _texts(self, cells: Cells) -> Strings:
-        texts = cells.text()
+        texts = class_names.named(cells, self.feature.names) if self.feature.names else cells.text()
         if pa.types.is_floating(cells.values.type):
             texts = pc.if_else(pc.is_nan(cells.values), "", texts)
         return Strings.from_arrow(pc.utf8_lower(texts) if self.feature.lowercase else texts)

@@ -62,7 +62,9 @@ class TypedFormat(Format):
 
     def features_of(self, sources: Sequence[Source]) -> dict[str, Feature]:
         layouts = [source.layout for source in sources if isinstance(source.layout, TypedLayout)]
-        return {(layout.columns or ())[place]: Feature(type="image") for layout in layouts for place in layout.images}
+        images = {(layout.columns or ())[place]: Feature(type="image") for layout in layouts for place in layout.images}
+        names = {column: max(lists, key=len) for column, lists in class_names(sources).items()}
+        return images | {column: Feature(type="category", names=each) for column, each in names.items()}
 
     def rows_of(self, source: Source, batches: Iterable[pa.RecordBatch], line: int) -> Iterator[Rows]:
         layout = source.layout

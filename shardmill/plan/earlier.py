@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 from shardmill import manifest as manifests
-from shardmill.errors import DataError, UsageError, counted, listed
+from shardmill.errors import DataError, UsageError, counted, listed, quoted
 from shardmill.features import tokenizers
+from shardmill.formats.typed import class_names
+from shardmill.plan.copies import follow_original
 from shardmill.plan.inherit import inherit
 from shardmill.plan.model import Inherited, Plan
 from shardmill.plan.pretrained import tokenizer_path
+from shardmill.plan.resolve import bind
 from shardmill.publishing import destination
 from shardmill.publishing.folders import Folders
-from shardmill.spec.model import from_data
+from shardmill.spec.model import Spec, from_data
 
 
 def start_from_earlier(folders: Folders, plan: Plan) -> None:
@@ -56,3 +59,17 @@ def start_from_earlier(folders: Folders, plan: Plan) -> None:
         held = from_data(manifest["spec"])
         plan.spec = inherit(plan.spec, held, folder, plan.is_append, request.input_keys, is_same_tokenizer)
     plan.spec = replace(plan.spec, output=replace(plan.spec.output, compression=compression or "gzip"))
+
+
+def follow_sources(folders: Folders, plan: Plan, given: Spec) -> None:
+    """What the run takes from inputs that are datasets themselves: Shardmill's, or the Hub's."""
+    follow_original(folders, plan, given)
+    if not (found := class_names(plan.sources)):
+        return
+    for name, feature in bind(plan.spec, plan.columns, plan.own_features, may_lack=True).features.items():
+        for names, source in found.get(feature.columns[0], {}).items():
+            if feature.names and feature.names[: len(names)] != names:
+                raise DataError(
+                    f"{source.shown} numbers the classes of {quoted(name)} as {listed(names)}, and the feature has "
+                    f"{listed(feature.names)}.\nIts numbers would stand for other classes. Convert such files apart."
+                )

@@ -35,6 +35,9 @@ def with_list_rules(plan: Plan, features: dict[str, Feature], evidence: Evidence
     if plan.reader.spells_as_json:
         sizes = evidence.list_sizes()
         ruled = {name: _for_json(each, evidence, sizes) for name, each in listed.items()}
+    elif not plan.reader.lists_columns:  # only the rows tell which are a SequenceExample's lists of lists
+        depths = {name: size.depth for name, size in evidence.list_sizes().items()}
+        ruled = {name: _with_depth(each, depths.get(each.columns[0], 1)) for name, each in listed.items()}
     else:
         first = _first_cells(plan, {each.columns[0] for each in listed.values() if each.separator is None})
         ruled = {

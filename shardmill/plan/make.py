@@ -13,7 +13,7 @@ from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
 from shardmill.plan import chunks, class_folders, headers, history
 from shardmill.plan.checksums import checksum_of_range
-from shardmill.plan.earlier import start_from_earlier
+from shardmill.plan.earlier import follow_sources, start_from_earlier
 from shardmill.plan.listing import list_sources
 from shardmill.plan.model import Plan, Request
 from shardmill.plan.path_columns import with_path_columns
@@ -71,6 +71,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     for root in {feature.root for feature in plan.spec.features.values() if feature.root}:
         storage.stat(root + "/")  # if that is in a compressed tar, it is unpacked now, and not by every worker
     plan.own_features = plan.reader.features_of(plan.sources)
+    follow_sources(folders, plan, spec)
     plan.chunks = chunks.cut(plan)
     if plan.inherited is None:
         files = {options.file for options in spec.vocabularies.values()}

@@ -169,7 +169,9 @@ def _check_split_names(plan: Plan, recipe: Recipe, names: list[str]) -> None:
     named = [("output.shards", split) for split in spec.output.shards] if isinstance(spec.output.shards, dict) else []
     if plan.inherited is None:
         named += [(f"vocabularies.{n}.fit_on", s) for n, each in spec.vocabularies.items() for s in each.fit_on or ()]
-        needs_training = any(each.fit_on is None and each.file is None for each in spec.vocabularies.values())
+        fixed = {each.vocabulary for each in spec.features.values() if each.names}
+        fitted = [each for name, each in spec.vocabularies.items() if name not in fixed]
+        needs_training = any(each.fit_on is None and each.file is None for each in fitted)
         needs_training |= any(type_of(each).needs_statistics(each) for each in spec.features.values())
         if needs_training and names and not recipe.training:
             raise UsageError(

@@ -79,7 +79,7 @@ def with_vocabularies(spec: Spec) -> Spec:
         if type_of(feature).uses_vocabulary(feature):
             name = key if feature.vocabulary is None else feature.vocabulary
             features[key] = replace(feature, vocabulary=name)
-            reserved[name] = reserved.get(name) or type_of(feature).default_reserved
+            reserved[name] = reserved.get(name) or feature.names or type_of(feature).default_reserved
     patterns = [pattern for pattern in spec.vocabularies if pattern not in reserved]
     for pattern in patterns:
         if not any(matches(pattern, name) for name in reserved):

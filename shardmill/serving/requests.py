@@ -116,6 +116,8 @@ class RequestReader:
         """By the dataset's spelling. An exact name wins over one that differs in case."""
         used = {}
         for name, value in named:
+            if self._had_types and name.endswith(".bytes") and self._columns.find(name) is None:
+                name = name.removesuffix(".bytes")  # the Hub's struct for an image
             if (column := self._columns.find(name)) is not None and (column == name or column not in used):
                 used[column] = value
         return used

@@ -100,6 +100,7 @@ class Feature:
     format: str | None = key(_time_format)
     day_first: bool | None = key(boolean)
     vocabulary: str | None = key(text)
+    names: tuple[str, ...] | None = key(texts, is_new=True)
     hash_buckets: int | None = key(integer(1))
     tokenizer: str | Tokenizer = key(_tokenizer, "whitespace")
     lowercase: bool = key(boolean, False)

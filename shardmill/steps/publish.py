@@ -8,6 +8,7 @@ from shardmill import manifest as manifests
 from shardmill import storage
 from shardmill.errors import UsageError, quoted
 from shardmill.manifest import SPEC
+from shardmill.plan import copies
 from shardmill.plan.assumed import with_assumptions
 from shardmill.plan.checksums import check_unchanged
 from shardmill.publishing import journal, tfds, workspace
@@ -25,11 +26,11 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     plan, shards = job.plan, sorted(shards, key=lambda shard: shard.entry["path"])
     check_unchanged(plan.sources)
     tally = sharding.TALLY.load(job.scratch)
-    manifest = manifest_of(job, shards, tally)
+    manifest = copies.as_original(plan, manifest_of(job, shards, tally))
 
     new_files = []
     if not plan.is_append:
-        spec_text = render(with_assumptions(plan, job.recipe.spec), manifest["notices"])
+        spec_text = render(copies.spec_to_show(plan, with_assumptions(plan, job.recipe.spec)), manifest["notices"])
         files = {SPEC: spec_text.encode()} | tfds.metadata_files(manifest)
         for name, data in files.items():
             storage.write(job.staged(name), data)

@@ -1,15 +1,19 @@
 """Typed files that once gave a wrong value, a refusal or a traceback."""
 
+import json
 import re
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 from beam_jobs.convert import convert
 from shardmill import Dataset
+from shardmill.errors import DataError
 from tests.input_support import command
-from tests.support import converted, examples, manifest_of, records
+from tests.shardmill.formats.typed_support import arrow_bytes
+from tests.support import converted, examples, manifest_of, records, write
 
 SAMPLES = Path(__file__).parent / "samples"
 
@@ -86,11 +90,45 @@ def test_a_null_list_of_fixed_size_is_missing(tmp_path):
 
 def test_the_hubs_image_column_is_an_image(tmp_path):
     _, manifest = sample(tmp_path, "hub/images")
-    table = pq.read_table(SAMPLES / "hub/images/data/test-00000-of-00001.parquet")
+    table = pq.read_table(sorted((SAMPLES / "hub/images/data").glob("train-*")))
     assert manifest["features"]["image"]["type"] == "image"
-    assert [(each["image"], each["label"]) for each in examples(tmp_path / "out", "test")] == [
+    assert [(each["image"], each["label"]) for each in examples(tmp_path / "out")] == [
         ([row["image"]["bytes"]], [row["label"]]) for row in table.to_pylist()
     ]
+
+
+def test_the_hubs_label_keeps_its_names_and_numbers_in_serving_too(tmp_path):
+    _, manifest = sample(tmp_path, "hub/images")
+    assert manifest["features"]["label"]["type"] == "category"
+    assert (tmp_path / "out/vocabularies/label.txt").read_text() == "cat\ndog\ngoat\n"
+    table = pq.read_table(sorted((SAMPLES / "hub/images/data").glob("train-*")))
+    assert not any("label" in each for each in examples(tmp_path / "out", "test"))  # the file has -1
+    dataset, written = Dataset(tmp_path / "out"), records(tmp_path / "out")
+    by_name = [row | {"label": ["cat", "dog", "goat"][row["label"]]} for row in table.to_pylist()]
+    assert dataset.encode(table) == dataset.encode(table.to_pylist()) == dataset.encode(by_name) == written
+
+
+def labelled(path, names, labels):
+    told = {"tags": {"_type": "List", "feature": {"_type": "ClassLabel", "names": names}}}
+    told["label"] = told["tags"]["feature"]
+    metadata = {"huggingface": json.dumps({"info": {"features": told}})}
+    table = pa.table({"label": labels, "tags": [[1, 0]] * len(labels)}, metadata=metadata)
+    return write(path, arrow_bytes(table, is_stream=True))
+
+
+def test_class_names_need_no_training_split_and_an_unlabelled_row_has_none(tmp_path):
+    labelled(tmp_path / "in/test.arrow", ["1", "0"], [1, -1, 0])
+    convert(tmp_path / "in", tmp_path / "out")
+    assert [each.get("label") for each in examples(tmp_path / "out", "test")] == [[1], None, [0]]
+    assert examples(tmp_path / "out", "test")[0]["tags"] == [1, 0]
+
+
+def test_numbers_that_would_stand_for_another_class_or_for_none_are_refused(tmp_path):
+    convert(labelled(tmp_path / "a.arrow", ["no", "yes"], [1]), tmp_path / "out")
+    with pytest.raises(DataError, match='b.arrow numbers the classes of "label" as "yes", "no"'):
+        convert(labelled(tmp_path / "b.arrow", ["yes", "no"], [1]), tmp_path / "out", append=True)
+    with pytest.raises(DataError, match='line 1, column "label": "2" is no place among the 2 `names`'):
+        convert(labelled(tmp_path / "c.arrow", ["no", "yes"], [2]), tmp_path / "out", append=True)
 
 
 def test_a_spec_may_still_name_the_images_stored_field(tmp_path):

@@ -60,6 +60,16 @@ def test_sequence_examples_give_their_context_and_lists_of_steps(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("chunk_bytes", [40, None])
+def test_a_sequence_is_stored_flat_with_the_lengths_of_its_steps(tmp_path, chunk_bytes):
+    written = [example(id=[1]), sequence_example({"id": [2]}, ids=[[7, 8], [], [9]])]
+    found = converted(tmp_path, tfrecord_bytes(tmp_path, written), name="a.tfrecord", chunk_bytes=chunk_bytes)
+    assert found == [{"id": [1]}, {"id": [2], "ids": [7, 8, 9], "ids_lengths": [2, 0, 1]}]
+    assert Dataset(tmp_path / "out").encode([{"id": 1}, {"id": 2, "ids": [[7, 8], [], [9]]}]) == records(
+        tmp_path / "out"
+    )
+
+
 def test_a_record_that_is_no_example_is_a_bad_row(tmp_path):
     data = tfrecord_bytes(tmp_path, [example(n=[1]), b'{"n": 2}', example(n=[3])])
     with pytest.raises(DataError, match="a.tfrecord, line 2: not a tf.train.Example"):
