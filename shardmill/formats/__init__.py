@@ -9,13 +9,13 @@ from shardmill.formats.images import Images
 from shardmill.formats.json import Json
 from shardmill.formats.jsonl import JsonLines
 from shardmill.formats.parquet import Parquet
-from shardmill.formats.text import Text
+from shardmill.formats.text import PlainText
 from shardmill.formats.tfrecord import TFRecords
 from shardmill.formats.webdataset import WebDataset
 
 FORMATS: dict[str, type[Format]] = {
     "csv": Csv,
-    "text": Text,
+    "text": PlainText,
     "documents": Documents,
     "images": Images,
     "json": Json,

@@ -15,7 +15,7 @@ _DICTIONARY_BYTES = 1 << 20  # past which writers stop adding to a dictionary, a
 _MOST_NANOSECONDS = 2**63 - 1
 
 
-class Reading(NamedTuple):
+class ParquetReading(NamedTuple):
     """How a row group has to be read."""
 
     dictionaries: tuple[int, ...] = ()  # columns that stay encoded until the batch is cut to size
@@ -28,9 +28,9 @@ class ParquetFile:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self.metadata: Any = None
-        plain = self._reader(Reading())
+        plain = self._reader(ParquetReading())
         self.metadata, self.schema = plain.metadata, plain.schema_arrow
-        self._readers = {Reading(): plain}
+        self._readers = {ParquetReading(): plain}
         kinds = [self.metadata.schema.column(index).physical_type for index in range(self.metadata.num_columns)]
         self._int96 = [index for index, kind in enumerate(kinds) if kind == "INT96"]
         self._strings = [index for index, kind in enumerate(kinds) if kind == "BYTE_ARRAY"]
@@ -40,12 +40,12 @@ class ParquetFile:
         if self._is_loosened:
             self.metadata, self._readers = _with_arrow_schema(self.metadata, loose), {}
 
-    def reading_of(self, number: int) -> Reading:
+    def reading_of(self, number: int) -> ParquetReading:
         group = self.metadata.row_group(number)
         dictionaries = tuple(index for index in self._strings if _is_all_dictionary(group.column(index)))
-        return Reading(dictionaries, "us" if self._int96 and self._has_far_times(number) else "ns")
+        return ParquetReading(dictionaries, "us" if self._int96 and self._has_far_times(number) else "ns")
 
-    def batches(self, numbers: list[int], reading: Reading) -> Iterator[pa.RecordBatch]:
+    def batches(self, numbers: list[int], reading: ParquetReading) -> Iterator[pa.RecordBatch]:
         reader = self._kept_reader(reading)
         # Each group has a dictionary of its own, and pyarrow can't join two inside a list or a struct.
         for groups in [[number] for number in numbers] if reading.dictionaries else [numbers]:
@@ -58,7 +58,7 @@ class ParquetFile:
 
     def lost_nanoseconds(self, numbers: list[int], file: str, line: int) -> list[Note]:
         """Nanoseconds that wrap around still differ from the microseconds by just the digits that those lack."""
-        exact, rounded = (self._leaves(numbers, self._int96, Reading(int96_unit=unit)) for unit in ("ns", "us"))
+        exact, rounded = (self._leaves(numbers, self._int96, ParquetReading(int96_unit=unit)) for unit in ("ns", "us"))
         count = sum(
             pc.sum(pc.not_equal(fine.cast(pa.int64()), pc.multiply(coarse.cast(pa.int64()), 1000))).as_py() or 0
             for fine, coarse in zip(exact, rounded, strict=True)
@@ -67,13 +67,13 @@ class ParquetFile:
         return [Note(text, "time", count, file, line)] if count else []
 
     def _has_far_times(self, number: int) -> bool:
-        for times in self._leaves([number], self._int96, Reading(int96_unit="us")):
+        for times in self._leaves([number], self._int96, ParquetReading(int96_unit="us")):
             ends = pc.min_max(times.cast(pa.int64())).as_py().values()
             if any(abs(end or 0) >= _MOST_NANOSECONDS // 1000 for end in ends):
                 return True
         return False
 
-    def _batch_rows(self, number: int, reading: Reading) -> int:
+    def _batch_rows(self, number: int, reading: ParquetReading) -> int:
         group = self.metadata.row_group(number)
         by_size = batch_bytes(group.num_columns) * group.num_rows // max(size_in_memory(group), 1)
         rows = max(1, min(by_size, BATCH_ROWS, BATCH_CELLS // max(group.num_columns, 1)))
@@ -88,13 +88,13 @@ class ParquetFile:
         if not has_prefixes and not _has_dictionary(column):
             return 0
         longest = 0
-        for cells in self._leaves([number], [index], Reading(() if has_prefixes else (index,)), only_first=True):
+        for cells in self._leaves([number], [index], ParquetReading(() if has_prefixes else (index,)), only_first=True):
             if not pa.types.is_decimal(cells.type):
                 longest = max(longest, pc.max(pc.binary_length(cells)).as_py() or 0)
         return longest * -(-column.num_values // group.num_rows)
 
     def _leaves(
-        self, numbers: list[int], columns: list[int], reading: Reading, only_first: bool = False
+        self, numbers: list[int], columns: list[int], reading: ParquetReading, only_first: bool = False
     ) -> Iterator[pa.Array]:
         """The values of some columns, out of their lists and structs. For a dictionary, its entries."""
         reader = self._kept_reader(reading).reader
@@ -103,13 +103,13 @@ class ParquetFile:
             if only_first:
                 return
 
-    def _kept_reader(self, reading: Reading) -> Any:
+    def _kept_reader(self, reading: ParquetReading) -> Any:
         if reading not in self._readers:
             self._readers = dict(list(self._readers.items())[-4:])
             self._readers[reading] = self._reader(reading)
         return self._readers[reading]
 
-    def _reader(self, reading: Reading) -> Any:
+    def _reader(self, reading: ParquetReading) -> Any:
         import pyarrow.parquet as pq
 
         return pq.ParquetFile(

@@ -18,7 +18,7 @@ _SAMPLE_BYTES = 1 << 14
 _DELIMITERS = ("\t", "\x01", "::", ",", ";", "|")
 
 
-class Text(LinesFormat):
+class PlainText(LinesFormat):
     suffixes = is_often_notes = (".txt", ".text")
 
     def describe(self, source: Source) -> Layout:
