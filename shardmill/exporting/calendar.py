@@ -10,6 +10,10 @@ SECOND = 10**6  # in microseconds
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86400 * SECOND
 
 _MARCH_OF_YEAR_0 = -719468  # years that start in March end with their leap day
+_ISO = (
+    r"(\d{4})-(\d\d)-(\d\d)"
+    r"(?:[T ]([01]\d|2[0-3]):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,6}))?(?:Z|([+-][01]\d:[0-5]\d))?)?)?"
+)
 
 
 class Date(NamedTuple):
@@ -35,6 +39,24 @@ def date_of(days: Tensor) -> Date:
 def is_real(date: Date) -> Tensor:
     is_in_month = days_of(*date) < days_of(date.year, date.month + 1, int64(1))
     return (date.month >= 1) & (date.month <= 12) & (date.day >= 1) & (date.day <= 31) & is_in_month
+
+
+def from_text(texts: Tensor) -> tuple[Tensor, Tensor]:
+    """Microseconds, and which texts are real times in the plain form of ISO 8601."""
+    is_iso = tf.strings.regex_full_match(texts, _ISO)
+    texts = tf.where(is_iso, texts, "1970-01-01")
+
+    def part(group: int) -> Tensor:
+        return tf.strings.regex_replace(texts, f"^{_ISO}$", rf"\{group}")
+
+    year, month, day, hour, minute, second = (tf.strings.to_number("0" + part(n), tf.int64) for n in range(1, 7))
+    fraction = tf.strings.to_number(tf.strings.substr(part(7) + "000000", 0, 6), tf.int64)
+    zone = tf.strings.to_number(
+        tf.strings.regex_replace(tf.strings.regex_replace(part(8), "[+:]", ""), "^$", "0"), tf.int64
+    )
+    zone = tf.sign(zone) * (tf.abs(zone) // 100 * HOUR + tf.abs(zone) % 100 * MINUTE)
+    micros = days_of(year, month, day) * DAY + hour * HOUR + minute * MINUTE + second * SECOND + fraction - zone
+    return micros, is_iso & (year > 0) & is_real(Date(year, month, day))
 
 
 def padded(numbers: Tensor, width: int) -> Tensor:

@@ -22,7 +22,7 @@ from shardmill.exporting.values import (
     is_among,
 )
 from shardmill.kernels.numbers import Style
-from shardmill.spec.feature import TICKS_PER_SECOND
+from shardmill.spec.feature import TICKS_PER_SECOND, Feature
 
 _TOO_COARSE = "the number is too large for a float to hold each integer. Send it as an int64"
 
@@ -78,17 +78,17 @@ def check_precision(cells: Value, guard: Guard, bits: int = 53) -> None:
 def as_doubles(cells: Value, style: Style, guard: Guard) -> Value:
     """NaN where missing."""
     numbers, valid = _numbers(cells, style, guard)
-    is_too_large = tf.math.is_inf(tf.cast(numbers, tf.float32)) & tf.math.is_finite(numbers)
-    guard.refuse(valid & is_too_large, "the value is too large for float32")
     return Value(DOUBLE, tf.where(valid, numbers, double(float("nan"))), valid)
 
 
-def from_seconds(cells: Value, guard: Guard) -> Value:
-    """Times as a request gives them, to the nearest microsecond."""
-    if cells.type in (TIMESTAMP, DATE):
-        return cells
-    if cells.type not in (BIGINT, DOUBLE):
-        raise Inexact("times from text")
+def as_times(cells: Value, feature: Feature, guard: Guard) -> Value:
+    """Of seconds, to the nearest microsecond, or of text."""
+    if cells.type == VARCHAR:
+        if feature.format is not None or feature.day_first is not None:
+            raise Inexact("times from text with a `format` or `day_first`")
+        micros, is_read = calendar.from_text(cells.data)
+        guard.give_up(cells.valid & ~is_read, "a time that is sent as text must be like 2026-01-31 09:05:00")
+        return Value(TIMESTAMP, micros, cells.valid)
     is_held = tf.abs(double(cells.data)) < 2**63 // calendar.SECOND
     guard.refuse(cells.valid & ~is_held, "the value is out of range for a time, in seconds")
     seconds = tf.where(is_held, double(cells.data), double(0))
@@ -103,7 +103,7 @@ def as_ticks(cells: Value, unit: str | None, guard: Guard) -> Value:
             guard.refuse(valid & ((data < 10**8) | (data >= 10**11)), "the value is not a time that is certain")
         return cells
     if kind not in (TIMESTAMP, DATE):
-        raise Inexact("times from text" if kind == VARCHAR else "times from floats or booleans")
+        raise Inexact("times from floats or booleans")
     per_second = TICKS_PER_SECOND[unit or "s"]
     ticks, stored = (data * 86400, 1) if kind == DATE else (data, calendar.SECOND)
     factor = max(1, per_second // stored)

@@ -6,34 +6,31 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from shardmill.errors import quoted
-from shardmill.exporting import cells, characters, images
+from shardmill.exporting import cells, characters, floats, images
 from shardmill.exporting.guard import Guard
+from shardmill.exporting.lists import arranged, cut
 from shardmill.exporting.tables import Tables
 from shardmill.exporting.values import (
     BIGINT,
-    DOUBLE,
+    FLOAT,
     VARCHAR,
     Column,
     Inexact,
     Lists,
     Tensor,
     Value,
-    divided,
-    double,
     everywhere,
-    from_arrow,
-    int64,
+    texts_of,
 )
 from shardmill.features import vocabulary
 from shardmill.features.base import FeatureType
 from shardmill.features.encoder import Encoder
-from shardmill.features.fitted import Fitted
 from shardmill.features.numbers import given_style
 from shardmill.kernels.numbers import Style
 from shardmill.kernels.strings import Strings
 from shardmill.reading.form import Field
 from shardmill.spec.feature import Feature, Tokenizer
+from shardmill.spec.input import Input
 from shardmill.spec.model import to_data
 
 # A key that isn't listed is refused, so that a new one is never silently ignored.
@@ -63,7 +60,7 @@ class FeatureGraph:
         parts = self._encoder.parts[field.name]
         feature, values, presence = parts[0].feature, [], []
         for part, column, is_asked in zip(parts, columns, is_given, strict=True):
-            own = guard.about(f"column {quoted(feature.columns[part.position], 200)}")
+            own = guard.about(feature.columns[part.position])
             lists = self._values(part, column, own)
             present = lists.valid if isinstance(lists, Value) else lists.present
             if feature.required and is_asked:
@@ -78,7 +75,7 @@ class FeatureGraph:
             present = everywhere(present) if parts[0].has_nan else tf.reduce_any(presence, axis=0)
             if not parts[0].has_nan:
                 is_partial = present & ~tf.reduce_all(presence, axis=0)
-                guard.about(f"feature {quoted(field.name, 200)}").refuse(is_partial, "a value of the stack is missing")
+                guard.about(field.name).refuse(is_partial, "a value of the stack is missing")
         dense = tf.reshape(tf.stack(values, axis=1) if feature.is_stack else values[0], (-1, *field.shape))
         if not field.mask:
             return {field.name: dense}
@@ -100,7 +97,7 @@ class FeatureGraph:
             items = items._replace(data=tf.where(items.valid, items.data, default[0]))
         elif feature.type in ("int", "timestamp"):
             own.refuse(~items.valid, "a value of the list is missing")
-        return _cut(column._replace(items=items), feature.max_length)
+        return cut(column._replace(items=items), feature.max_length)
 
     def _default(self, part: FeatureType) -> Tensor | None:
         if (default := self._encoder.defaults.get(part)) is None:
@@ -113,12 +110,15 @@ class FeatureGraph:
 
     def _float(self, part: FeatureType, given: Value, guard: Guard) -> Value:
         feature, read = part.feature, cells.as_doubles(given, style_of(part.feature, part.options), guard)
-        floats = tf.cast(read.data, tf.float32)
-        if feature.scale is not None or feature.buckets is not None:
-            floats = _scaled(double(floats), part, self._fitted)
-        return Value(BIGINT if feature.buckets else DOUBLE, floats, read.valid)
+        is_too_large = tf.math.is_inf(tf.cast(read.data, tf.float32)) & tf.math.is_finite(read.data)
+        guard.refuse(is_too_large, "the value is too large for float32")
+        if feature.buckets is not None:
+            return Value(BIGINT, floats.bucket(floats.as_stored(read.data), part, self._fitted), read.valid)
+        numbers = read.data if feature.scale is None else floats.scaled(floats.as_stored(read.data), part, self._fitted)
+        return Value(FLOAT, floats.float32(numbers), read.valid)
 
     def _timestamp(self, part: FeatureType, given: Value, guard: Guard) -> Value:
+        given = cells.as_times(given, part.feature, guard) if given.type == VARCHAR else given
         return cells.as_ticks(given, part.feature.unit, guard)
 
     def _string(self, part: FeatureType, given: Value, guard: Guard) -> Value:
@@ -142,7 +142,7 @@ class FeatureGraph:
         split = characters.characters if part.feature.tokenizer == "characters" else characters.words
         found = split(texts.items.data)
         tokens = Value(VARCHAR, found.values, everywhere(found.values))
-        kept = _cut(Lists(tokens, tf.gather(found.row_splits, texts.splits), texts.present), part.feature.max_length)
+        kept = cut(Lists(tokens, tf.gather(found.row_splits, texts.splits), texts.present), part.feature.max_length)
         return kept._replace(items=Value(BIGINT, self._ids(part, kept.items.data), kept.items.valid))
 
     def _ids(self, part: FeatureType, tokens: Tensor) -> Tensor:
@@ -155,9 +155,7 @@ class FeatureGraph:
         def entries() -> tuple[Tensor, Tensor]:
             lines = vocabulary.lines_of(vocabulary.read(self._fitted.folder, entry))
             ids = np.r_[:first_unknown, first_unknown + unknown_count : len(lines)].astype(np.int64)
-            known = from_arrow(lines.take(ids).packed().to_arrow())
-            assert isinstance(known, Value)
-            return known.data, tf.constant(ids)
+            return texts_of(lines.take(ids).packed().to_arrow()), tf.constant(ids)
 
         ids = self._tables.find(("vocabulary", name), tokens, entries, -1)
         if not unknown_count:
@@ -177,53 +175,8 @@ _READERS: dict[str, Callable[[FeatureGraph, FeatureType, Value, Guard], Value]] 
 }
 
 
-def style_of(feature: Feature, options: Any) -> Style:
+def style_of(feature: Feature, options: Input) -> Style:
     return given_style(feature, options) or Style()
-
-
-def arranged(column: Column, feature: Feature, missing: Sequence[str], guard: Guard) -> Column:
-    """One value for each row or a list, as the feature takes them. features/cells.py is its twin."""
-    if isinstance(column, Lists):
-        lists = column._replace(items=cells.without(column.items, missing))
-    elif feature.brackets and column.type == VARCHAR:
-        raise Inexact("a list in `brackets` from text")
-    elif feature.separator is not None:
-        texts = cells.as_text(cells.without(column, missing), guard)
-        lists = _one_or_none(texts)
-        split = tf.strings.split(lists.items.data, feature.separator)
-        items = Value(VARCHAR, split.values, tf.not_equal(split.values, ""))
-        lists = Lists(items, tf.gather(split.row_splits, lists.splits), lists.present)
-    elif feature.has_several or feature.width > 1:
-        lists = _one_or_none(cells.without(column, missing))
-    else:
-        return cells.without(column, missing)
-    if feature.has_frames:
-        guard.refuse(lists.lengths % feature.width != 0, f"the values don't fill frames of {feature.width}")
-    if feature.has_several:
-        return lists
-    fits = lists.lengths == feature.width
-    guard.refuse(lists.present & ~fits, f"the feature takes {feature.width} of its values, and it has another number")
-    return lists if feature.width > 1 else only_items(lists)
-
-
-def only_items(lists: Lists) -> Value:
-    """Of lists that have one item or none."""
-    kind, data, valid = lists.items
-    places = tf.where(lists.lengths > 0, lists.splits[:-1], lists.splits[-1])
-    return Value(kind, tf.concat([data, tf.zeros([1], data.dtype)], 0), tf.concat([valid, [False]], 0)).take(places)
-
-
-def _one_or_none(values: Value) -> Lists:
-    present = values.valid & ~tf.math.is_nan(values.data) if values.type == DOUBLE else values.valid
-    splits = tf.concat([int64([0]), tf.cumsum(int64(present))], 0)
-    return Lists(values.take(tf.where(present)[:, 0]), splits, present)
-
-
-def _cut(lists: Lists, max_length: int | None) -> Lists:
-    if max_length is None:
-        return lists
-    kept = tf.ragged.range(lists.splits[:-1], lists.splits[:-1] + tf.minimum(lists.lengths, max_length))
-    return Lists(lists.items.take(kept.values), kept.row_splits, lists.present)
 
 
 def _filled(column: Column, field: Field, default: Tensor | None) -> Any:
@@ -246,20 +199,3 @@ def _filled(column: Column, field: Field, default: Tensor | None) -> Any:
         places = tf.ragged.range(column.splits[:-1], column.splits[1:] - column.lengths % frame) if frame > 1 else None
         return column.ragged(data) if places is None else places.with_values(tf.gather(data, places.values))
     return column.ragged(data).to_tensor(tf.constant(field.fill, data.dtype), shape=[None, field.width])
-
-
-def _scaled(numbers: Tensor, part: FeatureType, fitted: Fitted) -> Tensor:
-    feature = part.feature
-    if feature.scale == "log1p":
-        return tf.cast(tf.math.log1p(tf.abs(numbers)) * tf.where(numbers < 0, double(-1), double(1)), tf.float32)
-    if feature.scale is None:
-        given = feature.buckets if isinstance(feature.buckets, tuple) else None
-        boundaries = double(given or fitted.statistics[part.name][part.position]["boundaries"])
-        buckets = tf.searchsorted(boundaries, numbers, side="right", out_type=tf.int64)
-        return tf.where(tf.math.is_nan(numbers), int64(-1), buckets)
-    statistics = fitted.statistics[part.name][part.position]
-    if feature.scale == "z_score":
-        origin, spread = statistics["mean"], statistics["variance"] ** 0.5
-    else:
-        origin, spread = statistics["min"], statistics["max"] - statistics["min"]
-    return tf.cast(divided(numbers - double(origin), spread or 1), tf.float32)

@@ -33,8 +33,8 @@ class Guard:
         live = tf.equal(column, column) | tf.not_equal(column, column)
         return cls(live, tf.range(tf.size(column, tf.int64)))
 
-    def about(self, subject: str) -> "Guard":
-        return replace(self, subject=subject)
+    def about(self, column: str) -> "Guard":
+        return replace(self, subject=f"column `{column[:200]}`")  # TensorFlow would escape quotes
 
     def only(self, rows: Tensor) -> "Guard":
         return replace(self, live=self.live & rows)

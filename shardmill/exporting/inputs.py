@@ -28,10 +28,8 @@ class InputColumn:
     def of(cls, name: str, uses: Sequence[Feature], is_declared_int: bool) -> "InputColumn":
         """`uses` are the features that are taken straight from it, and its type if an operator reads it."""
         types = frozenset(each.type or "" for each in uses)
-        if "timestamp" in types and types - _NUMBERS:
-            raise Inexact(f"the column {quoted(name)} both as a time and as text")
         if types > {"timestamp"} and any(each.type == "timestamp" and each.unit not in (None, "s") for each in uses):
-            raise Inexact(f"the column {quoted(name)} both as a time in seconds and as a number in another unit")
+            raise Inexact(f"the column {quoted(name)} both as a time with a `unit` and as a number or text")
         separator = next((each.separator for each in uses if each.separator), None)
         shapes = [each.shape or (None,) for each in uses if each.is_list or each.shape]
         if separator and (shapes or "timestamp" in types):
@@ -45,7 +43,7 @@ class InputColumn:
             next(iter(shapes), ()),
             separator,
             types,
-            bool(shapes or separator) and any(each.required or each.default is not None for each in uses),
+            bool(shapes) and any(each.required or each.default is not None for each in uses),
         )
 
     @property

@@ -11,7 +11,7 @@ from shardmill import manifest as manifests
 from shardmill.errors import DataError, UsageError, listed, quoted
 from shardmill.exporting import calendar
 from shardmill.exporting.preprocessing import Preprocessing, form_of
-from shardmill.exporting.values import Lists, Value, from_arrow
+from shardmill.exporting.values import texts_of
 from shardmill.expressions.types import TIMESTAMP
 from shardmill.features.cells import decoded, is_binary
 from shardmill.features.times import is_time
@@ -46,6 +46,11 @@ class PreprocessingLayer(keras.layers.Layer):
     def column_specs(self) -> dict[str, tf.TensorSpec]:
         """The columns that it needs, as `serving_default` takes them."""
         return {name: column.spec for name, column in self._graph.inputs.items()}
+
+    @property
+    def example_types(self) -> dict[str, tf.DType]:
+        """The same columns, as the Examples of `serving_examples` hold them."""
+        return {name: column.example_dtype for name, column in self._graph.inputs.items()}
 
     def keras_inputs(self) -> dict[str, Any]:
         """A `keras.Input` for each of those columns, to start a functional model with."""
@@ -113,8 +118,7 @@ def _from_arrow(cells: pa.Array) -> Any:
         micros = cells.cast(TIMESTAMP, safe=False).cast(pa.int64()).cast(pa.float64(), safe=False)
         return tf.constant(micros.to_numpy(zero_copy_only=False) / calendar.SECOND)
     if is_text(cells.type) or is_binary(cells.type):
-        column: Value | Lists = from_arrow(cells.cast(pa.large_binary()))
-        return column[1]
-    if cells.null_count or pa.types.is_decimal(cells.type):
+        return texts_of(cells)
+    if (cells.null_count and not pa.types.is_floating(cells.type)) or pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.float64())
     return tf.constant(cells.to_numpy(zero_copy_only=False))

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from shardmill import manifest as manifests
-from shardmill.errors import UsageError, listed, quoted
+from shardmill.errors import UsageError, listed
 from shardmill.exporting import cells, images
 from shardmill.exporting.features import FeatureGraph, check_exportable
 from shardmill.exporting.guard import Guard
@@ -16,24 +16,29 @@ from shardmill.exporting.inputs import InputColumn, numbers_among
 from shardmill.exporting.requests import RequestGraph
 from shardmill.exporting.shaping import Lineage, Shaper
 from shardmill.exporting.tables import Tables
-from shardmill.exporting.values import Column, Inexact, Lists, Tensor
+from shardmill.exporting.values import VARCHAR, Column, Inexact, Lists, Tensor
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
 from shardmill.formats import FORMATS
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
 from shardmill.reading import tf_parse
-from shardmill.reading.form import Form
+from shardmill.reading.form import Form, marked_features
 from shardmill.reading.options import check_options
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import from_data
 
-_TARGETS = ("label", "weight")  # readers' options, and marks in the manifest
+# Of a spec. One that isn't listed is refused, so that a new step is never silently skipped.
+_KNOWN_KEYS = {
+    *("input", "join", "derive", "split", "where", "unique", "features", "vocabularies", "output"),
+    *("other_columns", "drop", "max_rejects", "checks"),
+}
+_TARGETS = ("label", "weight")  # among the readers' options
 
 
 def form_of(manifest: manifests.Manifest, options: Mapping[str, Any]) -> Form:
     """What a model is given: no label and no weight, whether the spec or the options name it."""
-    targets = {name for name, entry in manifest["features"].items() if any(map(entry.get, _TARGETS))}
+    targets = marked_features(manifest["features"])
     for key in _TARGETS:
         named = options.get(key) or ()
         named = [named] if isinstance(named, str) else list(named)
@@ -67,8 +72,11 @@ class Preprocessing:
         self._graph = FeatureGraph(Encoder(replace(spec, features=self._features), fitted), self.tables)
         context = Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
         with _refusing(*self._features):
+            for key in manifest["spec"].keys() - _KNOWN_KEYS:
+                raise Inexact(f"`{key}`")
             self._lineage = Lineage(Stream(manifest.get("columns", ()), context))
         self._missing = [] if FORMATS[manifest["input_format"]].has_types else numbers_among(spec.input.missing)
+        self._trims = bool(spec.input.trim)
         self._has_label = any(entry.get("label") for entry in manifest["features"].values())
         self.inputs = self._inputs(manifest.get("inferred_types", ()))
         if not self.inputs:
@@ -81,13 +89,13 @@ class Preprocessing:
             guard = Guard.of(first.row_lengths())
         else:
             guard = Guard.of(first if first.shape.rank == 1 else _one_for_each_row(first))
-        requests = RequestGraph(self._missing, guard)
+        requests = RequestGraph(self._missing, self._trims, guard)
         columns = {name: requests.from_tensor(column, tensors.get(name)) for name, column in self.inputs.items()}
         return self._batch(columns, guard, self.inputs if self._has_label else tensors)
 
     def from_examples(self, examples: Tensor) -> dict[str, Any]:
         guard = Guard.of(examples)
-        columns = RequestGraph(self._missing, guard).from_examples(list(self.inputs.values()), examples)
+        columns = RequestGraph(self._missing, self._trims, guard).from_examples(list(self.inputs.values()), examples)
         return self._batch(columns, guard, self.inputs)
 
     def _feature(self, manifest: manifests.Manifest, name: str) -> Feature:
@@ -120,7 +128,7 @@ class Preprocessing:
             with _refusing(field.name):
                 for name in feature.columns:
                     if isinstance(origin := self._lineage.origin(name), str):
-                        columns.append(_for_feature(inputs[name], feature, guard.about(f"column {quoted(name, 200)}")))
+                        columns.append(_for_feature(inputs[name], feature, guard.about(name)))
                     elif feature.type in ("image", "file"):
                         raise Inexact("a file's content from its path")
                     else:
@@ -129,16 +137,17 @@ class Preprocessing:
                     is_given.append(all(each in given for each in sources))
                 stored |= self._graph.stored(field, columns, is_given, guard)
             if field.encoding == "image":
-                images.check_decodable(stored[field.name], guard.about(f"column {quoted(feature.columns[0], 200)}"))
+                images.check_decodable(stored[field.name], guard.about(feature.columns[0]))
         return finished(self._form, guard.checked(stored))
 
 
 def _for_feature(column: Column, feature: Feature, guard: Guard) -> Column:
-    if feature.type != "timestamp":
+    """A request's numbers are seconds, whatever the feature's `unit`."""
+    if feature.type != "timestamp" or (column.items if isinstance(column, Lists) else column).type == VARCHAR:
         return column
     if isinstance(column, Lists):
-        return column._replace(items=cells.from_seconds(column.items, guard.for_items(column)))
-    return cells.from_seconds(column, guard)
+        return column._replace(items=cells.as_times(column.items, feature, guard.for_items(column)))
+    return cells.as_times(column, feature, guard)
 
 
 def _one_for_each_row(tensor: Tensor) -> Tensor:

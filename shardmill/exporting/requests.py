@@ -7,9 +7,9 @@ import tensorflow as tf
 
 from shardmill.errors import UsageError, quoted
 from shardmill.exporting import cells, characters
-from shardmill.exporting.features import only_items
 from shardmill.exporting.guard import Guard
 from shardmill.exporting.inputs import InputColumn
+from shardmill.exporting.lists import only_items
 from shardmill.exporting.values import (
     BIGINT,
     BOOLEAN,
@@ -22,11 +22,13 @@ from shardmill.exporting.values import (
     double,
     everywhere,
     int64,
+    is_among,
 )
 
 
 class RequestGraph:
-    def __init__(self, missing: Sequence[float], guard: Guard) -> None:
+    def __init__(self, missing: Sequence[float], trims: bool, guard: Guard) -> None:
+        self._trims = trims
         self._missing, self._guard = missing, guard  # the numbers that stand for no value
 
     def from_tensor(self, column: InputColumn, given: Any) -> Column:
@@ -39,7 +41,7 @@ class RequestGraph:
                 if column.dtype == tf.string
                 else _no_numbers(nothing)
             )
-        if "timestamp" in column.uses and given.dtype not in (tf.float64, tf.int64, tf.int32):
+        if "timestamp" in column.uses and given.dtype not in (tf.float64, tf.int64, tf.int32, tf.string):
             raise UsageError(
                 f"The column {quoted(column.name)} takes seconds as float64 or int64, not {given.dtype.name}."
             )
@@ -79,7 +81,16 @@ class RequestGraph:
                 rows = tf.ragged.row_splits_to_segment_ids(splits)
                 joined = tf.strings.unsorted_segment_join(data, rows, tf.size(lengths), column.separator)
                 found[column.name] = self._value(column, joined, guard)
-            elif column.shape or column.separator:
+            elif column.separator:  # as in a file's cell, only the whole can be one of `input.missing`
+                rows = tf.ragged.row_splits_to_segment_ids(splits)
+                is_kept = (tf.gather(lengths, rows) > 1) | ~self._is_missing(data)
+                kept = tf.ragged.boolean_mask(
+                    *(tf.RaggedTensor.from_row_splits(each, splits) for each in (data, is_kept))
+                )
+                items = Value(DOUBLE, double(kept.values), _is_filled(kept.values))
+                items = items if data.dtype.is_floating else Value(BIGINT, kept.values, items.valid)
+                found[column.name] = Lists(items, kept.row_splits, kept.row_lengths() > 0)
+            elif column.shape:
                 present = _has_key(examples, column.name) if column.tells_empty_from_missing else lengths > 0
                 found[column.name] = self._lists(column, data, splits, present)
             else:
@@ -87,8 +98,13 @@ class RequestGraph:
                 found[column.name] = only_items(self._lists(column, data, splits, lengths > 0))
         return found
 
+    def _is_missing(self, numbers: Tensor) -> Tensor:
+        if not self._missing:
+            return tf.zeros_like(numbers, tf.bool)
+        return is_among(numbers if numbers.dtype.is_floating else double(numbers), self._missing)
+
     def _guard_of(self, column: InputColumn) -> Guard:
-        return self._guard.about(f"column {quoted(column.name, 200)}")
+        return self._guard.about(column.name)
 
     def _lists(self, column: InputColumn, data: Tensor, splits: Tensor, present: Tensor) -> Lists:
         lists = Lists(Value(BOOLEAN, data, data), splits, present)
@@ -98,13 +114,12 @@ class RequestGraph:
         if data.dtype == tf.string:
             if column.must_be_utf8:
                 guard.refuse(~characters.is_utf8(data), "the text is not UTF-8")
+            if self._trims and not column.shape and not column.uses & {"image", "file"}:
+                data = tf.strings.regex_replace(data, "^ +| +$", "")
             return Value(VARCHAR, data, _is_filled(data))
         if data.dtype == tf.bool:
             return Value(BOOLEAN, data, everywhere(data))
-        valid = _is_filled(data)
-        if self._missing and column.uses != {"timestamp"}:
-            missing = tf.cast(double(self._missing), data.dtype if data.dtype.is_floating else tf.float64)
-            valid &= ~tf.reduce_any(tf.equal(tf.cast(data, missing.dtype)[:, None], missing), axis=1)
+        valid = _is_filled(data) if column.uses == {"timestamp"} else _is_filled(data) & ~self._is_missing(data)
         if data.dtype.is_integer:
             return Value(BIGINT, int64(data), valid)
         value = Value(DOUBLE, double(data), valid)

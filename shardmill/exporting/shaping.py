@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from shardmill.errors import quoted
 from shardmill.exporting import cells
-from shardmill.exporting.features import arranged, style_of
+from shardmill.exporting.features import style_of
 from shardmill.exporting.guard import Guard
+from shardmill.exporting.lists import arranged
 from shardmill.exporting.sql.translate import Translation
 from shardmill.exporting.tables import Tables
 from shardmill.exporting.values import DOUBLE, VARCHAR, Column, Inexact, Lists, Tensor, Value, double, from_arrow
@@ -96,14 +97,14 @@ class Shaper:
             raise Inexact("chance()")
         if name == ROW_SPLIT:
             return Value(VARCHAR, tf.fill(tf.shape(live), ""), live)
-        declared, guard = self._spec.types[name], self._guard.about(f"column {quoted(name, 200)}")
+        declared, guard = self._spec.types[name], self._guard.about(name)
         if declared.has_several or declared.shape:
             raise Inexact(f"an expression on the list {quoted(name)}")
         given, style = self._inputs[name], style_of(declared, self._spec.input)
         given = arranged(given, declared, self._spec.input.missing, guard)
         assert isinstance(given, Value)
         if declared.type == "timestamp":
-            return cells.from_seconds(given, guard)
+            return cells.as_times(given, declared, guard)
         if declared.type == "string":
             return cells.as_text(given, guard)
         return (cells.as_ints if declared.type == "int" else cells.as_doubles)(given, style, guard)

@@ -1,5 +1,6 @@
 """A column inside a TensorFlow graph. Its type has DuckDB's name."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,13 +66,16 @@ def from_arrow(cells: pa.Array) -> Column:
         return Lists(items, splits, tf.constant(np.asarray(cells.is_valid()), tf.bool))
     valid = tf.constant(np.asarray(cells.is_valid()), tf.bool)
     if is_text(cells.type) or pa.types.is_large_binary(cells.type):
-        texts = cells.cast(pa.large_binary()).fill_null(b"").to_numpy(zero_copy_only=False)
-        return Value(VARCHAR, tf.constant(texts, tf.string), valid)
+        return Value(VARCHAR, texts_of(cells), valid)
     if pa.types.is_boolean(cells.type):
         return Value(BOOLEAN, tf.constant(np.asarray(cells.fill_null(False))), valid)
     numbers = cells.cast(pa.int32()) if pa.types.is_date32(cells.type) else cells
     numbers = numbers if pa.types.is_floating(cells.type) else numbers.cast(pa.int64())
     return Value(sql_name(cells.type), tf.constant(numbers.fill_null(0).to_numpy()), valid)
+
+
+def texts_of(cells: pa.Array) -> Tensor:
+    return tf.constant(cells.cast(pa.large_binary()).fill_null(b"").to_numpy(zero_copy_only=False), tf.string)
 
 
 def everywhere(like: Tensor) -> Tensor:
@@ -97,5 +101,5 @@ def divided(numbers: Tensor, divisor: float) -> Tensor:
     return numbers / tf.where(tf.math.is_nan(numbers), numbers, double(divisor))
 
 
-def is_among(data: Tensor, choices: list[Any]) -> Tensor:
+def is_among(data: Tensor, choices: Sequence[Any]) -> Tensor:
     return tf.reduce_any(tf.equal(data[:, None], tf.constant(choices, data.dtype)), axis=1)

@@ -119,7 +119,7 @@ def _rounded_real(name: str, numbers: Tensor, places: int) -> Tensor:
     whole = casts.half_away if name == "round" else lambda x: tf.where(x < 0, tf.math.ceil(x), tf.floor(x))
     step = 10.0 ** abs(places)
     found = divided(whole(numbers * step), step) if places >= 0 else whole(divided(numbers, step)) * step
-    return tf.where(tf.math.is_finite(found), found, numbers if places >= 0 else double(0))
+    return tf.where(tf.math.is_finite(found), found, numbers)
 
 
 def _logarithm(numbers: Tensor, base: int) -> Tensor:

@@ -41,6 +41,11 @@ def cast(value: Value, kind: str, guard: Guard) -> Value:
         data = _to_real(value, kind, guard)
     elif kind in TIMES and value.type in TIMES:
         data = value.data // calendar.DAY if kind == DATE else _to_microseconds(value, guard)
+    elif kind in (DATE, TIMESTAMP) and value.type == VARCHAR:
+        data, is_read = calendar.from_text(value.data)
+        has_zone = matches(value.data, r".*:.*[Z+-].*")
+        guard.give_up(~is_read | has_zone, "a text that is cast to a time must be like 2026-01-31 09:05:00")
+        data = data // calendar.DAY if kind == DATE else data
     elif (digits := decimals.digits_of(kind)) and (data := _to_decimal(value, digits, guard)) is not None:
         decimals.check_width(data, digits, guard)
     if data is None:
@@ -132,7 +137,7 @@ def _to_real(value: Value, kind: str, guard: Guard) -> Tensor | None:
             numbers = double(tf.strings.to_number(tf.where(is_number, texts, "0"), tf.float32))
         return tf.where(is_nan, double(float("nan")), numbers)
     digits = decimals.digits_of(value.type)
-    return decimals.to_double(data, digits.scale) if digits and kind == DOUBLE else None
+    return decimals.to_double(data, digits) if digits and kind == DOUBLE else None
 
 
 def _to_decimal(value: Value, digits: decimals.Digits, guard: Guard) -> Tensor | None:

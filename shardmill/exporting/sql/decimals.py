@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from shardmill.exporting.calendar import padded
 from shardmill.exporting.guard import Guard
-from shardmill.exporting.values import Inexact, Tensor, choose, divided, double, int64
+from shardmill.exporting.values import Inexact, Tensor, choose, double, int64
 
 PLACES = 18
 _ONE, _ROOT = 10**PLACES, 10 ** (PLACES // 2)
@@ -95,14 +95,9 @@ def rounded(numbers: Tensor, scale: int, is_nearest: bool = True) -> Tensor:
     return choose(numbers[:, 0] < 0, negated(size), size)
 
 
-def to_double(numbers: Tensor, scale: int) -> Tensor:
-    """DuckDB divides once where the digits fit a double, and else takes the whole part by itself."""
-    size = size_of(numbers)
-    whole, rest = size[:, 0], size[:, 1] // 10 ** (PLACES - scale)
-    fits = (whole >= 0) & (whole <= 2**53 // 10**scale) & (unscaled(size, scale) <= 2**53)
-    parted = tf.abs(double(whole)) + divided(double(rest), 10.0**scale)
-    found = tf.where(fits, divided(double(unscaled(size, scale)), 10.0**scale), parted)
-    return tf.where(numbers[:, 0] < 0, -found, found)
+def to_double(numbers: Tensor, digits: Digits) -> Tensor:
+    """The nearest, which a division would miss where there are many digits."""
+    return tf.strings.to_number(to_text(numbers, digits), tf.float64)
 
 
 def to_text(numbers: Tensor, digits: Digits) -> Tensor:

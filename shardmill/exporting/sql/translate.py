@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from shardmill.errors import quoted
 from shardmill.exporting.guard import Guard
 from shardmill.exporting.sql import arithmetic, casts, decimals, texts, times
 from shardmill.exporting.sql.binding import NULL, Binding, ConstantFails
@@ -53,7 +52,7 @@ class Translation:
         if expression.tree["class"] == "COLUMN_REF":
             return columns[0]
         values = {name: each for name, each in zip(formula.columns, columns, strict=True) if isinstance(each, Value)}
-        guard = guard.about(f"column {quoted(formula.name, 200)}")
+        guard = guard.about(formula.name)
         try:
             if len(values) < len(columns):
                 raise Inexact("an expression on a list")

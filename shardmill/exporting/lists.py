@@ -1,0 +1,55 @@
+"""Brings a column into the form that a feature takes. features/cells.py is its twin."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from shardmill.exporting import cells
+from shardmill.exporting.guard import Guard
+from shardmill.exporting.values import DOUBLE, VARCHAR, Column, Inexact, Lists, Value, int64
+from shardmill.spec.feature import Feature
+
+
+def arranged(column: Column, feature: Feature, missing: Sequence[str], guard: Guard) -> Column:
+    """One value for each row or a list, as the feature takes them."""
+    if isinstance(column, Lists):
+        lists = column._replace(items=cells.without(column.items, missing))
+    elif feature.brackets and column.type == VARCHAR:
+        raise Inexact("a list in `brackets` from text")
+    elif feature.separator is not None:
+        texts = cells.as_text(cells.without(column, missing), guard)
+        lists = _one_or_none(texts)
+        split = tf.strings.split(lists.items.data, feature.separator)
+        items = Value(VARCHAR, split.values, tf.not_equal(split.values, ""))
+        lists = Lists(items, tf.gather(split.row_splits, lists.splits), lists.present)
+    elif feature.has_several or feature.width > 1:
+        lists = _one_or_none(cells.without(column, missing))
+    else:
+        return cells.without(column, missing)
+    if feature.has_frames:
+        guard.refuse(lists.lengths % feature.width != 0, f"the values don't fill frames of {feature.width}")
+    if feature.has_several:
+        return lists
+    fits = lists.lengths == feature.width
+    guard.refuse(lists.present & ~fits, f"the feature takes {feature.width} of its values, and it has another number")
+    return lists if feature.width > 1 else only_items(lists)
+
+
+def only_items(lists: Lists) -> Value:
+    """Of lists that have one item or none."""
+    kind, data, valid = lists.items
+    places = tf.where(lists.lengths > 0, lists.splits[:-1], lists.splits[-1])
+    return Value(kind, tf.concat([data, tf.zeros([1], data.dtype)], 0), tf.concat([valid, [False]], 0)).take(places)
+
+
+def _one_or_none(values: Value) -> Lists:
+    present = values.valid & ~tf.math.is_nan(values.data) if values.type == DOUBLE else values.valid
+    splits = tf.concat([int64([0]), tf.cumsum(int64(present))], 0)
+    return Lists(values.take(tf.where(present)[:, 0]), splits, present)
+
+
+def cut(lists: Lists, max_length: int | None) -> Lists:
+    if max_length is None:
+        return lists
+    kept = tf.ragged.range(lists.splits[:-1], lists.splits[:-1] + tf.minimum(lists.lengths, max_length))
+    return Lists(lists.items.take(kept.values), kept.row_splits, lists.present)
