@@ -37,7 +37,7 @@ from shardmill.spec.model import to_data
 _KNOWN_KEYS = {
     *("type", "from", "required", "default", "label", "weight", "separator", "list", "shape", "brackets"),
     *("keep_places", "decimal", "thousands", "scale", "buckets", "unit", "format", "day_first", "vocabulary"),
-    *("hash_buckets", "tokenizer", "lowercase", "max_length", "root"),
+    *("hash_buckets", "tokenizer", "lowercase", "max_length", "root", "names"),
 }
 
 
@@ -135,8 +135,23 @@ class FeatureGraph:
         return texts._replace(data=characters.with_case(texts.data, characters.lowercase_of_features, self._tables))
 
     def _category(self, part: FeatureType, given: Value, guard: Guard) -> Value:
-        texts = self._text(part, given, guard)
+        texts = self._text(part, self._named(part, given, guard) if part.feature.names else given, guard)
         return Value(BIGINT, self._ids(part, texts.data), texts.valid)
+
+    def _named(self, part: FeatureType, given: Value, guard: Guard) -> Value:
+        """features/class_names.py is its twin."""
+        names, texts, is_text = part.feature.names or (), cells.as_text(given, guard).data, given.type == VARCHAR
+        meanings = {str(place): name for place, name in enumerate(names)} | dict.fromkeys(("-1", "nan", ""), "")
+        meanings |= {name: name for name in names if is_text}
+
+        def entries() -> tuple[Tensor, Tensor]:
+            return tf.constant(list(meanings)), tf.range(len(meanings), dtype=tf.int64)
+
+        places = self._tables.find(("names", part.name, is_text), texts, entries, -1)
+        if not is_text:
+            guard.refuse(places < 0, f"the value is no place among the {len(names):,} `names`")
+        texts = tf.where(places < 0, texts, tf.gather(list(meanings.values()), tf.maximum(places, 0)))
+        return Value(VARCHAR, texts, tf.not_equal(texts, ""))
 
     def _tokens(self, part: FeatureType, texts: Lists) -> Lists:
         split = characters.characters if part.feature.tokenizer == "characters" else characters.words

@@ -109,6 +109,24 @@ def test_cells_are_trimmed_where_the_files_were(tmp_path):
     assert (found["job"].numpy().tolist(), found["job_mask"].numpy().tolist()) == ([0, 1], [True, False])
 
 
+def test_a_class_may_be_sent_by_its_name_or_its_place(tmp_path):
+    dataset = dataset_of(tmp_path, [{"pet": 0}, {"pet": 1}], {"pet": {"type": "category", "names": ["cat", "dog"]}})
+    columns = {"pet": ["dog", "0", "-1", "hen", ""]}
+    assert_same(dataset.keras_layer(masks=["pet"])(columns), dataset.transform(columns, masks=["pet"]))
+
+
+def test_a_subclass_that_does_not_autocast_passes_times_on(layer):
+    class Hours(keras.Model):
+        def __init__(self):
+            super().__init__(autocast=False)
+            self.prepare = layer
+
+        def call(self, columns):
+            return self.prepare(columns)["hour"]
+
+    assert Hours().predict(tf.data.Dataset.from_tensors(TENSORS), verbose=0)[0] == 17
+
+
 def test_labels_and_weights_are_left_out(homes):
     layer = homes.keras_layer(features=["area", "price", "hour"], weight="hour")
     assert list(layer.column_specs) == list(layer({"area": [1.0]})) == ["area"]
