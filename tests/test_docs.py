@@ -9,6 +9,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def prose_of(page):
+    """Code can look like a link or a heading."""
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
 def test_the_demo_shows_decoded_records(tmp_path, capsys):
     assert main(["convert", "--spec", str(ROOT / "examples" / "demo" / "spec.yaml"), "--output", str(tmp_path)]) == 0
     assert main(["head", str(tmp_path), "-n", "3", "--decode"]) == 0
@@ -33,8 +38,8 @@ def test_every_flag_of_convert_is_in_its_page(capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose_of(page)):
         target = page.parent / path if path else page
         assert target.exists(), path
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+        headings = re.findall(r"^#+ (.*)", prose_of(target), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
