@@ -2,6 +2,7 @@
 
 import csv
 import json
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from random import Random
 from typing import NamedTuple
@@ -11,9 +12,10 @@ import pyarrow.parquet as pq
 
 from beam_jobs.convert import convert
 from shardmill.errors import UsageError
-from shardmill.expressions import syntax
-from shardmill.expressions.types import TIMESTAMP, type_of_expression
+from shardmill.expressions.program import Program
+from shardmill.expressions.types import TIMESTAMP
 from tests.shardmill.exporting import random_expressions
+from tests.shardmill.exporting.against_duckdb import formula_of
 
 _ROWS = 60
 _WORDS = ["sea", "Sea", "ÉCOLE", "İz", "ΟΔΟΣ", "北京", "a.b", "<pad>", "[UNK]", "😀", "x", "none"]
@@ -88,18 +90,16 @@ def _row(random, is_new, has_lists):
 
 def _expression(random):
     """Its text and its kind."""
-    types = {name: kind for columns in _IN_SQL.values() for name, kind in columns.items()}
+    samples = {"int": 3, "small": 2, "double": 2.5, "text": "sea", "time": datetime(2020, 1, 1)}
+    usual = {name: pa.array([samples[kind]], each) for kind in _IN_SQL for name, each in _IN_SQL[kind].items()}
     columns = {kind: [f'"{name}"' for name in names] for kind, names in _IN_SQL.items()}
     while True:
         kind = random.choice(random_expressions.KINDS)
         text = random_expressions.filled(random.choice(random_expressions.templates(kind)), random, columns, 1)
-        try:
-            expression = syntax.parse(text, "derive")
-            type_of_expression(expression, {name: types[name] for name in expression.names})
-        except UsageError:
-            continue
-        if expression.names:
-            return text, kind
+        with suppress(UsageError):
+            formula = formula_of(text, usual)
+            if formula.columns and not Program([formula]).run(usual, 1)[1]:  # else it might leave no row
+                return text, kind
 
 
 def _features(random, derive, has_lists):
