@@ -75,7 +75,7 @@ class Preprocessing:
             for key in manifest["spec"].keys() - _KNOWN_KEYS:
                 raise Inexact(f"`{key}`")
             self._lineage = Lineage(Stream(manifest.get("columns", ()), context))
-        self._missing = [] if FORMATS[manifest["input_format"]].has_types else numbers_among(spec.input.missing)
+        self._missing, self._had_types = numbers_among(spec.input.missing), FORMATS[manifest["input_format"]].has_types
         self._trims = bool(spec.input.trim)
         self._has_label = any(entry.get("label") for entry in manifest["features"].values())
         self.inputs = self._inputs(manifest.get("inferred_types", ()))
@@ -89,13 +89,15 @@ class Preprocessing:
             guard = Guard.of(first.row_lengths())
         else:
             guard = Guard.of(first if first.shape.rank == 1 else _one_for_each_row(first))
-        requests = RequestGraph(self._missing, self._trims, guard)
+        requests = RequestGraph(self._missing, self._had_types, self._trims, guard)
         columns = {name: requests.from_tensor(column, tensors.get(name)) for name, column in self.inputs.items()}
         return self._batch(columns, guard, self.inputs if self._has_label else tensors)
 
     def from_examples(self, examples: Tensor) -> dict[str, Any]:
         guard = Guard.of(examples)
-        columns = RequestGraph(self._missing, self._trims, guard).from_examples(list(self.inputs.values()), examples)
+        columns = RequestGraph(self._missing, self._had_types, self._trims, guard).from_examples(
+            list(self.inputs.values()), examples
+        )
         return self._batch(columns, guard, self.inputs)
 
     def _feature(self, manifest: manifests.Manifest, name: str) -> Feature:

@@ -27,8 +27,8 @@ from shardmill.exporting.values import (
 
 
 class RequestGraph:
-    def __init__(self, missing: Sequence[float], trims: bool, guard: Guard) -> None:
-        self._trims = trims
+    def __init__(self, missing: Sequence[float], had_types: bool, trims: bool, guard: Guard) -> None:
+        self._had_types, self._trims = had_types, trims
         self._missing, self._guard = missing, guard  # the numbers that stand for no value
 
     def from_tensor(self, column: InputColumn, given: Any) -> Column:
@@ -119,7 +119,8 @@ class RequestGraph:
             return Value(VARCHAR, data, _is_filled(data))
         if data.dtype == tf.bool:
             return Value(BOOLEAN, data, everywhere(data))
-        valid = _is_filled(data) if column.uses == {"timestamp"} else _is_filled(data) & ~self._is_missing(data)
+        was_never_text = self._had_types or column.uses == {"timestamp"}  # so `input.missing` doesn't apply
+        valid = _is_filled(data) if was_never_text else _is_filled(data) & ~self._is_missing(data)
         if data.dtype.is_integer:
             return Value(BIGINT, int64(data), valid)
         value = Value(DOUBLE, double(data), valid)
