@@ -90,6 +90,14 @@ class Evidence:
         """Of JSON's lists, by dotted name."""
         return added_sizes(column.list_sizes for column in self.columns.values())
 
+    def by_split(self) -> dict[str, set[str]]:
+        """The columns that each split's files had."""
+        found: dict[str, set[str]] = {}
+        for name, column in self.columns.items():
+            for split in column.splits:
+                found.setdefault(split, set()).add(name)
+        return found
+
     def of(self, names: Iterable[str]) -> ColumnEvidence:
         total = ColumnEvidence()
         for name in names:

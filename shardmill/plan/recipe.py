@@ -101,7 +101,6 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     if not shaped.inputs:
         raise no_rows(plan)
     stream = shaping.stream_of(plan, shaped)
-    added = set(shaped.inputs).intersection(plan.expected) if has_user_code and shaping.is_shaped(plan.spec) else set()
     spec = bound(plan, list(stream.columns))
     spec = with_inferred_features(plan, spec, evidence, notices)
 
@@ -112,9 +111,8 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     names = sorted(evidence.splits, key=_usual_order) if spec.split.column else sorted(of_files, key=_usual_order)
     names = after_fractions(spec.split, names, plan.divided)
     training = splits.training_split([*earlier, *names])
-    recipe = Recipe(
-        spec, names, training, _lacking(plan, spec, stream, _columns_by_split(plan, evidence, added), notices), notices
-    )
+    by_split = _columns_by_split(plan, shaped.by_split or evidence.by_split())
+    recipe = Recipe(spec, names, training, _lacking(plan, spec, stream, by_split, notices), notices)
     if plan.is_append and "unique" in spec.operators:
         notices.append("`unique` sees only this run's rows, so one that an earlier run has too is kept.")
     _check_split_names(plan, recipe, [*earlier, *names])
@@ -130,15 +128,12 @@ def no_rows(plan: Plan) -> DataError:
     return DataError(f"There are no rows in {listed(source.shown for source in plan.sources)}{left}.")
 
 
-def _columns_by_split(plan: Plan, evidence: Evidence, added: set[str]) -> dict[str, set[str]]:
-    """`added` by a user's transform, for operators whose results alone the evidence is of."""
-    by_split: dict[str, set[str]] = {}
+def _columns_by_split(plan: Plan, seen: dict[str, set[str]]) -> dict[str, set[str]]:
+    """Those of the headers, and those that were `seen` in the rows."""
+    by_split = {split: set(columns) for split, columns in seen.items()}
     for split, columns, partitions in {(each.split, each.layout.columns, each.partitions) for each in plan.sources}:
         if columns is not None:
-            by_split.setdefault(split, set()).update(columns, dict(partitions), added)
-    for name, column in evidence.columns.items():
-        for split in column.splits:
-            by_split.setdefault(split, set()).add(name)
+            by_split.setdefault(split, set()).update(columns, dict(partitions))
     return by_split
 
 

@@ -21,6 +21,7 @@ class Shaping(NamedTuple):
     joins: list[dict[str, Any]]  # each table's entry in the manifest
     inferred: tuple[str, ...] = ()  # the columns whose types the spec didn't give
     notices: tuple[str, ...] = ()
+    by_split: dict[str, set[str]] | None = None  # the input's columns, where the rows were read for them
 
 
 SHAPING = Slot[Shaping]("shaping")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from shardmill import storage
-from shardmill.errors import DataError, counted, quoted
+from shardmill.errors import DataError, counted, listed, quoted
 from shardmill.features import vocabulary
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
@@ -147,6 +147,7 @@ def conclude(job: Job, ranked: Iterable[Ranked], statistics: survey.Statistics) 
             if not summary.count:
                 raise DataError(
                     f"The column {quoted(column)} has no value in the training split to fit {quoted(name)} on."
+                    + (f" Its rows may all be bad, or left out by {listed(spec.operators)}." if spec.operators else "")
                 )
         described[name] = [summary.describe(feature.quantiles) for summary in summaries]
     notices = [notice for name in spec.vocabularies for notice in by_name[name].notices]

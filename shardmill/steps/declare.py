@@ -42,6 +42,7 @@ def conclude(job: Job, evidence: Evidence | None, has_user_code: bool = False) -
         shaped = shaped._replace(
             spec=replace(shaped.spec, types=shaped.spec.types | inferred), inferred=tuple(inferred)
         )
+        shaped = shaped._replace(by_split=evidence.by_split())
     if shaped.joins:
         shaped = table_copies.copied(job, shaped, notices)
     if shaping.is_shaped(plan.spec):

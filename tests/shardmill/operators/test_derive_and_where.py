@@ -196,3 +196,17 @@ def test_operators_see_a_column_that_a_users_transform_adds(tmp_path):
     assert (column(tmp_path / "out", "twice"), manifest_of(tmp_path / "out")["rows"]["filtered"]) == ([0, 2, 4], 1997)
     with pytest.warns(UserWarning):
         assert Dataset(tmp_path / "out").transform([{"copy": 4}])["twice"].tolist() == [8]
+
+
+def test_a_json_column_that_only_an_expression_uses_is_not_taken_for_absent(tmp_path):
+    for split in ("train", "test"):
+        write(tmp_path / f"in/{split}.jsonl", '{"x": 1, "delay": 20}\n')
+    spec = {"derive": {"late": "delay > 15"}, "features": {"x": "int", "late": {"type": "int", "label": True}}}
+    dataset = convert(tmp_path / "in", tmp_path / "out", spec)
+    assert (examples(dataset.path, "test"), dataset.manifest["notices"]) == ([{"x": [1], "late": [1]}], [])
+
+
+def test_an_expression_that_fails_on_every_row_is_named(tmp_path):
+    spec = {"derive": {"q": "a // (a - a)"}, "features": {"q": "int"}, "max_rejects": 5}
+    with pytest.raises(DataError, match="the expression .* fails.\nEvery one of the 2 rows is bad"):
+        converted(tmp_path, '{"a": 1}\n{"a": 2}\n', spec, "data.jsonl")
