@@ -47,7 +47,7 @@ class _Forwards:
         if to < self._at:
             raise BadTar("a file has a negative size")
         if self._can_seek and not self._unread and to - self._at > tarfile.RECORDSIZE:
-            self._at = self._stream.seek(min(to, 2**62))
+            self._at = self._stream.seek(min(to, self._stream.seek(0, 2)))  # a damaged size may be past any file
         while self._at < to and self.read(min(to - self._at, _READ_BYTES)):
             pass
 

@@ -1,6 +1,7 @@
 """Tar archives. A compressed one can only be read from its start, so it is unpacked once, to one plain tar."""
 
 import bz2
+import errno
 import lzma
 import posixpath
 import re
@@ -58,6 +59,10 @@ def list_members(path: str, file: BinaryIO) -> dict[str, Member]:
                 files.append((name, Member(entry.size, entry.offset_data, entry.offset_data + entry.size)))
     except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
         raise damaged(path, "tar", error) from None
+    except (MemoryError, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
+        raise damaged(path, "tar", "a header gives an impossible size") from None
     members = by_name(path, files)
     linked = [(name, members.get(tidy_name(target)) or unreadable(LINK)) for name, target in links.items()]
     return by_name(path, [*files, *linked]) if linked else members

@@ -63,7 +63,7 @@ def blocks(path: str, member: Member, fetch: Fetch) -> Iterator[bytes]:
     start = data_start(path, member, fetch)
     stop, size, crc32 = start + member.packed_size, 0, 0
     packed = (fetch(at, min(at + _BLOCK_BYTES, stop)) for at in range(start, stop, _BLOCK_BYTES))
-    for block in packed if member.method == zipfile.ZIP_STORED else _inflated(path, member.method, packed):
+    for block in packed if member.method == zipfile.ZIP_STORED else _inflated(path, member, packed):
         size, crc32 = size + len(block), isal_zlib.crc32(block, crc32)
         if size > member.size:
             raise _damaged_member(path, "it is longer than the archive's list says")
@@ -72,12 +72,15 @@ def blocks(path: str, member: Member, fetch: Fetch) -> Iterator[bytes]:
         raise _damaged_member(path, "its checksum (CRC) is wrong")
 
 
-def _inflated(path: str, method: int, packed: Iterator[bytes]) -> Iterator[bytes]:
+def _inflated(path: str, member: Member, packed: Iterator[bytes]) -> Iterator[bytes]:
+    method = member.method
     decoder: Any = None
     for block in packed:
         if decoder is None and method == zipfile.ZIP_LZMA:
             # A .lzma file has the same five bytes of settings, and then a length, which may be unknown.
-            decoder, block = lzma.LZMADecompressor(lzma.FORMAT_ALONE), block[4:9] + b"\xff" * 8 + block[9:]
+            window = min(int.from_bytes(block[5:9], "little"), member.size)  # it is allocated, even if damaged
+            settings = block[4:5] + window.to_bytes(4, "little")
+            decoder, block = lzma.LZMADecompressor(lzma.FORMAT_ALONE), settings + b"\xff" * 8 + block[9:]
         elif decoder is None:
             decoder = bz2.BZ2Decompressor() if method == zipfile.ZIP_BZIP2 else igzip_lib.IgzipDecompressor()
         try:

@@ -14,7 +14,7 @@ typedef struct {
     u8 *data;
 } Node;
 
-typedef struct { const u8 *at, *end; i64 items_left; } Input;
+typedef struct { const u8 *at, *end; i64 items_left, fields_left; } Input;
 
 static inline int next_long(Input *in, i64 *value) {
     u64 bits = 0;
@@ -55,7 +55,7 @@ static int read_value(Node *node, Input *in) {
         break;
     case RECORD:
         for (Node *field = node + 1; field < node + node->past; field += field->past)
-            if (!read_value(field, in)) return 0;
+            if (--in->fields_left < 0 || !read_value(field, in)) return 0; /* or null ones would multiply the items */
         break;
     case ARRAY:
         for (i64 items; ; ) {
@@ -84,7 +84,7 @@ static int read_value(Node *node, Input *in) {
 /* Read up to `most_rows` rows, and no more once `most_bytes` are used. Returns how many, or -1 - the place of a bad
  * one. `used` gets their bytes. */
 i64 read_avro(Node *nodes, const u8 *data, i64 size, i64 most_rows, i64 most_bytes, i64 *used) {
-    Input in = {data, data + size, size + (1 << 20)};
+    Input in = {data, data + size, size + (1 << 20), 64 * size + (1 << 22)};
     i64 rows = 0;
     for (; rows < most_rows && in.at - data < most_bytes; rows++)
         if (!read_value(nodes, &in)) return -1 - rows;
