@@ -1,0 +1,41 @@
+"""Small files whose sizes promise far more than they hold."""
+
+import json
+import tarfile
+
+import pytest
+
+from beam_jobs.convert import convert
+from shardmill import DataError
+from tests.support import write
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "options"),
+    [
+        (tarfile.GNUTYPE_LONGNAME, 1 << 50, {}),
+        (tarfile.REGTYPE, 1 << 62, {}),
+        (tarfile.REGTYPE, 1 << 62, {"format": "webdataset", "chunk_bytes": 500}),
+    ],
+)
+def test_a_tar_with_an_impossible_size_is_damaged(tmp_path, kind, size, options):
+    member = tarfile.TarInfo("0.txt")
+    member.type, member.size = kind, size
+    with pytest.raises(DataError, match="a.tar"):
+        convert(write(tmp_path / "a.tar", member.tobuf(tarfile.GNU_FORMAT) + bytes(1024)), tmp_path / "out", **options)
+
+
+def test_a_million_avro_items_of_nested_nulls_do_not_hang(tmp_path):
+    def varint(number):
+        groups = [number << 1 >> shift & 127 for shift in range(0, (number << 1).bit_length(), 7)]
+        return bytes([*(group | 128 for group in groups[:-1]), groups[-1]])
+
+    item = "null"
+    for level in range(14):
+        fields = [{"name": "a", "type": item}, {"name": "b", "type": f"R{level - 1}" if level else "null"}]
+        item = {"type": "record", "name": f"R{level}", "fields": fields}
+    row = {"type": "record", "name": "Row", "fields": [{"name": "x", "type": {"type": "array", "items": item}}]}
+    schema, body, mark = json.dumps(row).encode(), varint(1 << 20) + b"\xff", b"s" * 16
+    header = b"Obj\1" + varint(1) + varint(11) + b"avro.schema" + varint(len(schema)) + schema + b"\0" + mark
+    with pytest.raises(DataError, match="a.avro"):
+        convert(write(tmp_path / "a.avro", header + varint(1) + varint(len(body)) + body + mark), tmp_path / "out")
