@@ -29,8 +29,10 @@ class Summary:
         if not len(values):
             return cls()
         wide = values.astype(np.float64)
-        mean, count = Fraction(wide.mean()), len(values)
-        summary = cls(count, count * mean, count * (Fraction(wide.var()) + mean**2), wide.min(), wide.max())
+        # The sum of whole numbers is exact. Their mean is rounded, and serves only as the origin of the squares.
+        total, mean, count = Fraction(wide.sum()), Fraction(wide.mean()), len(values)
+        squares = count * Fraction(wide.var()) + mean * (2 * total - count * mean)
+        summary = cls(count, total, squares, wide.min(), wide.max())
         if with_sample:
             summary.sample = _lowest(mixed(np.arange(count), position) >> 32 << 32 | values.view(np.uint32))
         return summary
