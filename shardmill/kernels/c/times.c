@@ -106,6 +106,13 @@ static int to_instant(Time t, i64 per_second, i64 *out) {
 i64 parse_times(const i64 *offsets, const u8 *data, i64 count, const char *formats, i64 per_second, i64 *out,
                 u8 *status) {
     for (i64 i = 0; i < count; i++) {
+        i64 length = offsets[i + 1] - offsets[i];
+        /* Logs and dated tables repeat a time in row after row. */
+        if (i && length && length == offsets[i] - offsets[i - 1] &&
+            !memcmp(data + offsets[i], data + offsets[i - 1], length)) {
+            out[i] = out[i - 1], status[i] = status[i - 1];
+            continue;
+        }
         const u8 *end = data + offsets[i + 1], *p = skip_spaces(data + offsets[i], end);
         while (p < end && end[-1] <= ' ') end--;
         out[i] = 0, status[i] = NOT_A_TIME;
