@@ -2,9 +2,6 @@
 
 import gzip
 import io
-import os
-import subprocess
-import sys
 import tarfile
 import zipfile
 
@@ -12,6 +9,7 @@ import PIL.Image
 import pytest
 
 from tests.archive_support import packed
+from tests.slow.limits.test_json_memory import converted_within
 from tests.slow.test_limits import MEGABYTE, refusal
 from tests.support import manifest_of, write
 
@@ -47,8 +45,5 @@ def test_a_compressed_tar_that_expands_past_the_limit(tmp_path):
 def test_an_archive_of_100_000_images_converts_in_under_600_mb(tmp_path, name):
     PIL.Image.effect_noise((48, 48), 64).save(image := io.BytesIO(), "JPEG")
     path = packed(tmp_path / name, {f"class{n % 10}/{n}.jpg": image.getvalue() for n in range(100_000)})
-    command = [sys.executable, "-m", "beam_jobs.convert", path, "--output", tmp_path / "out", "--direct_num_workers=2"]
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    print(f"{name}: {usage.ru_maxrss >> 10} MB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU")
-    assert status == 0 and manifest_of(tmp_path / "out")["rows"]["written"] == 100_000
-    assert usage.ru_maxrss << 10 < 600 * MEGABYTE
+    converted_within(600, path)
+    assert manifest_of(tmp_path / "out")["rows"]["written"] == 100_000
