@@ -9,6 +9,7 @@ NESTING = 64  # of JSON and of a spec; jsonl.c has the same figure
 ARCHIVE_BYTES, ARCHIVE_RATIO = 1 << 30, 200  # an archive may expand past one of these, but not past both
 ARCHIVE_NESTING = 3
 IMAGE_PIXELS = 178_956_970  # Pillow opens no more
+JPEG_SIDE = 65_500
 
 ROW_TOO_LONG = f"is longer than the limit of {ROW_BYTES >> 20} MB"
 TOO_MANY_COLUMNS = f"has more than the limit of {COLUMNS:,} columns"

@@ -10,6 +10,7 @@ from shardmill.errors import DataError, listed, quoted
 FORMAT_VERSION = 2  # the newest. A dataset that uses nothing new is written as version 1.
 MANIFEST = "manifest.json"
 SPEC = "spec.yaml"
+LABEL_MAP = "label_map.pbtxt"
 JOURNAL = ".shardmill-journal.json"
 
 Manifest = dict[str, Any]

@@ -41,6 +41,7 @@ def add_spec_arguments(parser: argparse.ArgumentParser) -> None:
     flag(reading, "--escape", metavar="backslash", help="read backslashes as Spark, MySQL and Postgres write them")
     flag(reading, "--columns", metavar="A,B", help="names for files without a header")
     flag(reading, "--skip-rows", metavar="N", help="lines above the header, in every file")
+    flag(reading, "--image-root", metavar="DIR", help="for coco and voc: where the images are; default: by the INPUT")
     flag(reading, "--max-rejects", metavar="N|P%", help="bad rows to leave out and list; default: 0")
     flag(reading, "--split", metavar="train=0.8,test=0.2", help="divide the training rows")
     flag(reading, "--split-by", metavar="COL", help="keep rows with the same value of this column together")

@@ -2,7 +2,9 @@
 
 from shardmill.errors import UsageError, quoted, suggestion
 from shardmill.features.base import COMMON_KEYS, FeatureType
-from shardmill.features.files import File, Image
+from shardmill.features.files import File
+from shardmill.features.image_properties import ImageFormat, ImageSide, check_property
+from shardmill.features.images import Image
 from shardmill.features.numbers import Float, Int
 from shardmill.features.strings import String
 from shardmill.features.times import Timestamp
@@ -28,6 +30,8 @@ _EITHER = (
 
 def type_of(feature: Feature) -> type[FeatureType]:
     """`FeatureType` itself while the type is still to be inferred."""
+    if feature.of is not None:
+        return ImageFormat if feature.image_property == "format" else ImageSide
     return FeatureType if feature.type is None else TYPES[feature.type]
 
 
@@ -37,6 +41,8 @@ def check_feature(name: str, feature: Feature) -> None:
         raise UsageError(f"{where}.type: {quoted(feature.type)} is not a type. {suggestion(feature.type, TYPES)}")
     if feature.source == ():
         raise UsageError(f"{where}.from: names no column.")
+    if feature.of is not None or feature.image_property is not None:
+        check_property(where, feature)
     for key in to_data(feature):
         if key not in COMMON_KEYS and key not in type_of(feature).keys:
             types = " or ".join(other for other, kind in TYPES.items() if key in kind.keys)
@@ -50,6 +56,8 @@ def check_feature(name: str, feature: Feature) -> None:
         raise UsageError(f"{where}: a stack takes one value from each column, so its cells can't hold several.")
     if (feature.lengths or feature.brackets) and not (feature.is_list or feature.shape):
         raise UsageError(f"{where}.{'brackets' if feature.brackets else 'lengths'}: needs `list: true`.")
+    if feature.quality and feature.encode == "png":
+        raise UsageError(f"{where}.quality: is for JPEG, and a PNG loses nothing.")
     if feature.label and feature.weight:
         raise UsageError(f"{where}: give either `label` or `weight`.")
     if feature.weight and (feature.type not in (None, "int", "float") or feature.buckets is not None):

@@ -14,6 +14,7 @@ from shardmill.errors import UsageError
 from shardmill.features import type_of
 from shardmill.features.base import FeatureType
 from shardmill.features.cells import Cells, Faults, lengths_of
+from shardmill.features.image_properties import properties_of
 from shardmill.features.lists import arranged
 from shardmill.kernels.encode import Values
 from shardmill.kernels.strings import Strings, offsets_of, runs_of
@@ -107,6 +108,8 @@ class Encoder:
         feature, columns = self.spec.features[name], faults.rows.columns
         is_plain_text = all(column in columns and is_text(columns[column].type) for column in feature.columns)
         has_rules = feature.required or feature.shape or feature.keeps_places
+        if feature.of is not None:
+            return
         if has_rules or not (self.parts[name][0].takes_any_text and is_plain_text):
             self.read(name, faults, lacking)
 
@@ -115,6 +118,8 @@ class Encoder:
         assert self.fitted is not None
         features: dict[str, Values] = {}
         for name, parts in self.parts.items():
+            if parts[0].feature.of is not None:
+                continue
             feature, columns = parts[0].feature, self.read(name, faults, lacking)
             if self._is_absent(feature, faults.rows, lacking):
                 features |= dict.fromkeys([name, *lengths_names(name, feature)], columns[0])
@@ -123,7 +128,7 @@ class Encoder:
             features[name] = _stacked(finished, parts[0].has_nan) if feature.is_stack else finished[0]
             if feature.lengths:
                 features.update(zip(lengths_names(name, feature), _lengths(columns[0], finished[0]), strict=False))
-        return features
+        return features | properties_of(self.spec.features, features)
 
     def _finished(self, part: FeatureType, values: Values) -> Values:
         assert self.fitted is not None

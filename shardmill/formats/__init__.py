@@ -3,6 +3,7 @@
 from shardmill.formats.arrow import Arrow
 from shardmill.formats.avro import Avro
 from shardmill.formats.base import Format
+from shardmill.formats.coco import Coco
 from shardmill.formats.csv import Csv
 from shardmill.formats.documents import Documents
 from shardmill.formats.images import Images
@@ -11,6 +12,7 @@ from shardmill.formats.jsonl import JsonLines
 from shardmill.formats.parquet import Parquet
 from shardmill.formats.text import PlainText
 from shardmill.formats.tfrecord import TFRecords
+from shardmill.formats.voc import Voc
 from shardmill.formats.webdataset import WebDataset
 
 FORMATS: dict[str, type[Format]] = {
@@ -25,4 +27,6 @@ FORMATS: dict[str, type[Format]] = {
     "arrow": Arrow,
     "tfrecord": TFRecords,
     "webdataset": WebDataset,
+    "coco": Coco,
+    "voc": Voc,
 }

@@ -60,6 +60,10 @@ class Format:
     types: ClassVar[dict[str, str]] = {}  # feature types that need no inference, by column
     cost_per_file: ClassVar[int] = 32 << 10  # of opening one, as bytes of input
     names_are_labels: ClassVar[bool] = False  # a file's name and its folder's never name a split
+    file_names_splits: ClassVar[bool] = True  # a word in a file's own name may name its split
+    is_detected: ClassVar[bool] = True  # else its suffixes count only once the format is given
+    names_images: ClassVar[bool] = False  # its files describe image files, whose sizes its pieces count
+    checked_columns: ClassVar[frozenset[str]] = frozenset()  # that features are held against, though none takes them
     lists_columns: ClassVar[bool] = True  # a `Layout` has them
     has_types: ClassVar[bool] = False  # else every value reaches the features as text
     spells_as_json: ClassVar[bool] = False  # that text is JSON's, for a value that was no string
@@ -79,7 +83,11 @@ class Format:
 
     def cut(self, index: int, source: Source, chunk_bytes: int) -> list[tuple[Piece, int]]:
         """Pieces of about `chunk_bytes`, each with its size."""
-        return [(Piece(index), source.size)]
+        return [(Piece(index), self.work_of(source))]
+
+    def work_of(self, source: Source) -> int:
+        """In bytes of input."""
+        return source.size
 
     def scan(self, source: Source, piece: Piece) -> Any:
         """What `align_cuts` needs to know of a piece."""

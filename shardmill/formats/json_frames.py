@@ -98,6 +98,8 @@ def notices_of(document: dict[str, Any], frame: Frame | None, wanted: Names) -> 
         is_default = list(map(str, frame.labels)) == list(map(str, range(len(frame.labels))))
         is_left_out = not is_default and not _keeps_index(frame, wanted)
         return ("left out the index that pandas saved; a feature `from: index` keeps it",) * is_left_out
+    if {"images", "annotations"} <= document.keys():
+        return ("is one object, and so one row. For a row for each image, with its boxes, give --format coco",)
     if _is_grid(document) and len(document) > 1:
         return (f"is one object, and so one row. If it is a table from pandas: {_SAVE_AS_ROWS}",)
     for name, value in document.items():

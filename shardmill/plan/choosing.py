@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import groupby, islice
 
@@ -14,7 +14,9 @@ from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.finding import Found, is_stray
 from shardmill.spec.model import Spec
 
-_FORMAT_OF_SUFFIX = {suffix: name for name, kind in reversed(FORMATS.items()) for suffix in kind.suffixes}
+_FORMAT_OF_SUFFIX = {
+    suffix: name for name, kind in reversed(FORMATS.items()) for suffix in kind.suffixes if kind.is_detected
+}
 _SHARD_NUMBER = re.compile(r"-\d+-of-\d+\Z")  # TensorFlow puts it after the suffix
 _JSON_LINES = rb'(\xef\xbb\xbf)?\s*\{\s*"([^"\\\n]|\\.)*"\s*:'
 _SNIFFED_BYTES = 4096
@@ -83,10 +85,17 @@ def choose(
     if len(kept) < len(found):
         taken = {each.file.path for each in kept}
         skipped = [os.path.basename(each.file.path) for each in found if each.file.path not in taken]
-        notices.append(
-            f"Skipped {counted(len(skipped), 'file')} that the {name} format doesn't read: {listed(skipped)}."
-        )
+        notices += _skipping(name, skipped)
     return name, kept
+
+
+def _skipping(name: str, files: list[str]) -> Iterator[str]:
+    if FORMATS[name].names_images:
+        files = [file for file in files if known_format(file) != "images"]
+    may_hold_boxes = name == "images" and not {".xml", ".json"}.isdisjoint(map(_suffix, files))
+    hint = " If those hold boxes, give --format coco or --format voc." * may_hold_boxes
+    if files:
+        yield f"Skipped {counted(len(files), 'file')} that the {name} format doesn't read: {listed(files)}.{hint}"
 
 
 def _by_suffix(spec: Spec, name: str | None, found: list[Found], earlier_format: str | None) -> tuple[str, list[Found]]:
@@ -107,7 +116,8 @@ def _by_suffix(spec: Spec, name: str | None, found: list[Found], earlier_format:
         name = "csv" if is_table else min(of_notes - {"text"} or of_notes, default="csv")
     own = set(suffixes).intersection(FORMATS[name].suffixes)
     own = own - set(FORMATS[name].is_often_notes) or own
-    return name, [each for each, suffix in pairs if not own or each.is_named or suffix in own]
+    takes_all = not own and FORMATS[name].is_detected
+    return name, [each for each, suffix in pairs if takes_all or each.is_named or suffix in own]
 
 
 def _formats_of(suffixes: Collection[str]) -> set[str]:

@@ -14,8 +14,9 @@ _MOST_CHUNKS = 1_000_000  # a position has 20 bits for the chunk
 def cut(plan: Plan) -> list[Chunk]:
     """Chunks of even size. They depend on the input alone, so that any number of workers writes the same bytes."""
     reader = plan.reader
-    total = sum(source.size + reader.cost_per_file for source in plan.sources)
-    lists_files = not reader.is_one_row and any(type_of(each).opens_files for each in plan.spec.features.values())
+    total = sum(reader.work_of(source) + reader.cost_per_file for source in plan.sources)
+    opens_files = any(type_of(each).opens_files for each in plan.spec.features.values())
+    lists_files = opens_files and not (reader.is_one_row or reader.names_images)
     smallest, largest = _CHUNK_BYTES_OF_PATHS if lists_files else _CHUNK_BYTES
     if not lists_files:
         smallest = max(smallest, batch_bytes(len(plan.columns)) // 2)

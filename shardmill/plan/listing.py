@@ -6,7 +6,7 @@ from typing import Any
 
 from shardmill.errors import DataError, UsageError, counted, listed
 from shardmill.formats import FORMATS
-from shardmill.formats.base import Source
+from shardmill.formats.base import Format, Source
 from shardmill.manifest import Manifest
 from shardmill.plan import choosing, lake_tables, path_meanings, saved
 from shardmill.plan.finding import Finder, Found, path_matches
@@ -37,9 +37,10 @@ def list_sources(
     converted = {entry["path"] for entry in earlier["inputs"]} if earlier else ()
     taken = choosing.without_unpacked_twins(taken, converted, notices)
     if not taken:
-        raise DataError(f"No input file is in {listed(patterns)}.")
+        kind = "input" if FORMATS[format_name].is_detected else FORMATS[format_name].suffixes[0]
+        raise DataError(f"No {kind} file is in {listed(patterns)}.")
     base = os.path.commonprefix([folder.rstrip("/") + "/" for folder in bases]).rpartition("/")[0] + "/"
-    return format_name, _placed(taken, base, FORMATS[format_name].names_are_labels, notices)
+    return format_name, _placed(taken, base, FORMATS[format_name], notices)
 
 
 def _find(
@@ -63,11 +64,14 @@ def _find(
     return bases, list(by_path.values())
 
 
-def _placed(taken: list[Found], base: str, names_are_labels: bool, notices: list[str]) -> list[Source]:
+def _placed(taken: list[Found], base: str, kind: type[Format], notices: list[str]) -> list[Source]:
+    names_are_labels = kind.names_are_labels
     names = [each.file.path.removeprefix(base) for each in taken]
     of_files, bare = [each.split or each.listed_split or "" for each in taken], set[int]()
     if open_places := [place for place, split in enumerate(of_files) if not split]:
         own = [names[place] for place in open_places]
+        if not kind.file_names_splits:
+            own = [name[: name.rfind("/") + 1] + "*" + kind.suffixes[0] for name in own]
         named, unlabelled = path_meanings.splits_of(own, base, names_are_labels)
         bare = {open_places[place] for place in unlabelled}
         for place, split in zip(open_places, named, strict=True):

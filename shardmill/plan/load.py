@@ -32,6 +32,8 @@ def load(source: SpecSource, flags: Mapping[str, Any]) -> Spec:
         _check(spec)
     except UsageError as error:
         raise UsageError(f"{path}: {error}" if path else str(error)) from None
+    if flags.get("image_root") is not None:
+        flags = {**flags, "image_root": storage.absolute(checks.text(flags["image_root"], "--image-root"))}
     spec = apply_flags(_anchored(spec, os.path.dirname(path or "")), flags)
     _check(spec)
     if spec.split.by is not None and not spec.split.fractions:
@@ -104,7 +106,7 @@ def _anchored(spec: Spec, folder: str) -> Spec:
         files = tuple(map(anchor, files))
     return replace(
         spec,
-        input=replace(spec.input, files=files),
+        input=replace(spec.input, files=files, image_root=anchor(spec.input.image_root)),
         operators={name: OPERATORS[name].anchored(each, folder) for name, each in spec.operators.items()},
         features={name: anchor_feature(feature) for name, feature in spec.features.items()},
         vocabularies={name: replace(each, file=anchor(each.file)) for name, each in spec.vocabularies.items()},

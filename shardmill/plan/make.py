@@ -11,7 +11,7 @@ from shardmill.features import vocabulary
 from shardmill.formats import tables
 from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
-from shardmill.plan import chunks, class_folders, headers, history
+from shardmill.plan import annotations, chunks, class_folders, headers, history
 from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.earlier import follow_sources, start_from_earlier
 from shardmill.plan.listing import list_sources
@@ -54,7 +54,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     else:
         earlier = plan.earlier.manifest if plan.is_append else None
         plan.format, sources = list_sources(plan.spec, folders.output, request.spec_path, plan.notices, earlier)
-        sources = class_folders.with_labels(plan, sources)
+        sources = annotations.with_splits(plan, class_folders.with_labels(plan, sources))
     if request.is_rerun and plan.earlier.manifest:
         converted = [(entry["path"], entry["size"], entry["stamp"]) for entry in plan.earlier.manifest["inputs"]]
         if converted == [(source.path, source.size, source.stamp) for source in sources]:
@@ -68,6 +68,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
             return None
     sources, columns = headers.describe(plan.reader, sources, plan.notices)
     plan.sources, plan.columns = with_path_columns(plan.reader, sources, columns, plan.named_columns)
+    plan.sources = annotations.prepared(folders, plan)
     for root in {feature.root for feature in plan.spec.features.values() if feature.root}:
         storage.stat(root + "/")  # if that is in a compressed tar, it is unpacked now, and not by every worker
     plan.own_features = plan.reader.features_of(plan.sources)
@@ -95,5 +96,6 @@ def _staged_tables(folders: Folders, by_split: Mapping[str, Any]) -> Iterator[So
 def shared_paths(folders: Folders, plan: Plan) -> Sequence[str]:
     """The places that workers must be able to reach."""
     roots = [feature.root for feature in plan.spec.features.values() if feature.root]
+    roots += filter(None, [plan.spec.input.image_root])
     inputs = dict.fromkeys(source.path.rpartition("/")[0] or "/" for source in plan.sources)
     return [folders.output, folders.scratch, *inputs, *roots, *([plan.inherited.folder] if plan.inherited else [])]

@@ -60,6 +60,7 @@ class Plan:
     expected: list[str] = field(default_factory=list)  # named, though no file has them: a user's transform may add them
     joins: list[dict[str, Any]] = field(default_factory=list)  # what is known of each table's entry in the manifest
     own_features: dict[str, Feature] = field(default_factory=dict)  # that the files settle, by column
+    classes: dict[int, str] = field(default_factory=dict)  # that annotation files give, by id
     chunks: list[Chunk] = field(default_factory=list)
     given_tokens: dict[str, list[str]] = field(default_factory=dict)  # of vocabulary files, by path
     tokenizers: dict[str, str] = field(default_factory=dict)  # each pretrained one's path in the dataset

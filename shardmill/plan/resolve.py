@@ -1,11 +1,12 @@
 """Fits a spec to the input's columns: patterns expanded, names matched and vocabularies settled."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from shardmill.errors import UsageError, suggestion, unknown_column
 from shardmill.features import check_feature, type_of
+from shardmill.features.image_properties import with_properties
 from shardmill.names import Names, matches
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, VocabularyOptions
@@ -31,6 +32,10 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
     features: dict[str, Feature] = {}
     for key, feature in spec.features.items():
         where = f"features.{key}"
+        if feature.of is not None:  # for now, only to claim a column and to keep its place among the features
+            column = key if key in own and own[key].of else spec.features.get(feature.of, Feature()).source
+            features[key] = replace(feature, source=column or feature.of)
+            continue
         if key in patterns:
             for column in expand(key, where):
                 if column not in claimed and column not in dropped:
@@ -48,10 +53,7 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
         features = _with_other_columns(features, [column for column in names.exact if column not in dropped])
     if not features:
         raise UsageError("No feature is left to write.")
-    for key, feature in features.items():
-        if feature.type is None and feature.source in own:
-            stated = {name: value for name, value in vars(feature).items() if value != getattr(Feature, name)}
-            features[key] = replace(own[feature.columns[0]], **stated)
+    features = with_properties(_with_own(features, own, spec.operators.get("derive", ())))
     split = spec.split
     for key in ("by", "column", "time"):
         if (column := getattr(split, key)) is not None:
@@ -60,6 +62,21 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
             changed: dict[str, Any] = {key: exact}
             split = replace(split, **changed)
     return replace(spec, features=features, split=split, other_columns=None, drop=())
+
+
+def _with_own(features: dict[str, Feature], own: Mapping[str, Feature], derived: Container[str]) -> dict[str, Feature]:
+    """A feature with no type gets the one that the files settle."""
+    settled = dict(features)
+    for key, feature in features.items():
+        if feature.type is None and feature.of is None and feature.source in own:
+            stated = {name: value for name, value in vars(feature).items() if value != getattr(Feature, name)}
+            settled[key] = replace(own[feature.columns[0]], **stated, of=None, image_property=None)
+    # A size that the files state is that of the image as written, unless the spec does something with it.
+    images = {each.source: key for key, each in reversed(settled.items()) if each.type == "image"}
+    for column, told in own.items():
+        if told.of in images and column not in derived and settled.get(column) == Feature(told.type, column):
+            settled[column] = replace(told, source=column, of=images[told.of])
+    return settled
 
 
 def _with_other_columns(features: dict[str, Feature], columns: list[str]) -> dict[str, Feature]:

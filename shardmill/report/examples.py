@@ -10,6 +10,7 @@ from PIL import Image
 
 from shardmill.errors import DataError
 from shardmill.reading.images import decode_rgb
+from shardmill.report.boxes import Box, boxes_on, with_boxes
 from shardmill.report.labels import UNKNOWN, Labels
 from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
@@ -33,29 +34,34 @@ def example_columns(subjects: list[Subject]) -> list[Subject]:
 
 
 def example_rows(split: SplitSurvey, subjects: list[Subject], labels: Labels) -> list[tuple[Cell, ...]]:
-    return list(zip(*(_cells(subject, split, labels) for subject in subjects), strict=True))
+    return list(zip(*(_cells(subject, subjects, split, labels) for subject in subjects), strict=True))
 
 
-def _cells(subject: Subject, split: SplitSurvey, labels: Labels) -> Iterator[Cell]:
+def _cells(subject: Subject, subjects: list[Subject], split: SplitSurvey, labels: Labels) -> Iterator[Cell]:
     values, counts = split.shown[subject.name]
     unknown_ids = labels.unknown_ids(subject)
-    for own in np.split(values, np.cumsum(counts)[:-1]):
+    boxes = boxes_on(subject, split, subjects, labels) if subject.stored["type"] == "image" else None
+    for row, own in enumerate(np.split(values, np.cumsum(counts)[:-1])):
         if subject.position is not None:
             own = own[subject.position : subject.position + 1]
         if subject.is_file and len(own):
-            thumbnail = _thumbnail(own[0], subject.name) if subject.stored["type"] == "image" else None
+            is_image = subject.stored["type"] == "image"
+            thumbnail = _thumbnail(own[0], subject.name, boxes[row] if boxes else None) if is_image else None
             yield Cell([(byte_size(len(own[0])), False)], len(own) - 1, thumbnail)
         else:
             texts = [labels.of(subject, value, 200) for value in own[:_MOST_VALUES]]
             yield Cell([(text, bool(unknown_ids) and text is UNKNOWN) for text in texts], len(own) - len(texts))
 
 
-def _thumbnail(data: bytes, name: str) -> str | None:
+def _thumbnail(data: bytes, name: str, boxes: list[Box] | None) -> str | None:
     """Of the pixels that the readers give a model."""
     try:
         image = Image.fromarray(decode_rgb(data, name))
     except DataError:
         return None
-    image.thumbnail(_THUMBNAIL)
+    if boxes is None:
+        image.thumbnail(_THUMBNAIL)
+    else:
+        image = with_boxes(image, boxes)
     image.save(jpeg := io.BytesIO(), "JPEG", quality=85)
     return base64.b64encode(jpeg.getvalue()).decode()

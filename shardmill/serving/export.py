@@ -20,6 +20,8 @@ def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[
     assets = {manifests.SPEC: render(from_data(manifest["spec"]), ()).encode()}
     assets |= {path: storage.read(storage.join(folder, path)) for path in manifest["tokenizers"]}
     assets |= {entry["path"]: read_copy(folder, entry) for entry in manifest.get("joins", ())}
+    if manifests.LABEL_MAP in manifest["files"]:
+        assets[manifests.LABEL_MAP] = storage.read(storage.join(folder, manifests.LABEL_MAP))
     exported = manifest | {"splits": {}, "rows": dict.fromkeys(manifest["rows"], 0), "rejects": {}, "notices": []}
     exported.pop("cut", None)
     exported |= {"runs": [], "files": list(assets), "inputs": []}

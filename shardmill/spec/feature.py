@@ -74,6 +74,18 @@ def _buckets(value: Any, where: str) -> int | tuple[float, ...]:
     return given
 
 
+def _resize(value: Any, where: str) -> int | tuple[int, ...]:
+    side = integer(1, limits.JPEG_SIDE)
+    if not isinstance(value, (list, tuple)):
+        return side(value, where)
+    if len(value) != 2 or math.prod(sides := list_of(side)(value, where)) > limits.IMAGE_PIXELS:
+        raise UsageError(
+            f"{where}: give the longest side, such as 640, or a height and a width, such as [224, 224], of at most "
+            f"{limits.IMAGE_PIXELS:,} pixels."
+        )
+    return sides
+
+
 def _as_float32(numbers: tuple[float, ...]) -> tuple[float, ...]:
     return tuple(array("f", numbers))
 
@@ -106,6 +118,12 @@ class Feature:
     lowercase: bool = key(boolean, False)
     max_length: int | None = key(integer(1, 2**31))
     root: str | None = key(text)
+    resize: int | tuple[int, ...] | None = key(_resize, is_new=True)
+    upright: bool = key(boolean, False, is_new=True)
+    encode: str | None = key(one_of(["jpeg", "png"]), is_new=True)
+    quality: int | None = key(integer(1, 100), is_new=True)
+    of: str | None = key(text, is_new=True)
+    image_property: str | None = key(one_of(["height", "width", "format"]), name="property", is_new=True)
 
     @property
     def columns(self) -> tuple[str, ...]:

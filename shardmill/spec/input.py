@@ -51,5 +51,6 @@ class Input:
     thousands: str | None = key(mark)
     missing: tuple[str, ...] = key(texts, ())
     lines: dict[str, int] = key(mapping_of(integer(1, 2**31)), {})
+    image_root: str | None = key(text, is_new=True)
     # Not a key. An earlier dataset's spellings hold, so no setting that would change a cell is detected anew.
     is_inherited: bool = field(default=False, compare=False)

@@ -58,6 +58,7 @@ class Stager:
                 keys = mixed(examples.position + examples.rows[split], self._seed)
                 yield from self._outbox.add(split, keys, frames)
         tally = rejects.Tally(missing=Counter(examples.missing), cut=Counter(examples.cut))
+        tally.classes = set(examples.classes)
         if self._has_user_code:
             # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.
             tally.notes = Notes.of(examples.position, examples.notes)

@@ -11,7 +11,7 @@ from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Note
 from shardmill.rows import Reject, Rows
-from shardmill.steps import combine, fates, rejects
+from shardmill.steps import combine, fates, label_map, rejects
 from shardmill.steps.job import Job
 
 
@@ -30,6 +30,7 @@ class Examples:
     dropped: Mapping[str, int] = field(default_factory=dict)
     cut: Mapping[str, int] = field(default_factory=dict)  # values past `max_length`, by feature
     source: Rows | None = None  # the batch without its cells, to tell where the frames came from
+    classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
 
     def serialized(self, split: str | None = None) -> list[bytes]:
         """Each `tf.train.Example` of one split, or of all."""
@@ -41,7 +42,7 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
     for rows in encoder.bounded(batch):
         faults = Faults(rows)
         features = encoder.encode(faults, recipe.lacking.get(rows.split, ()))
-        rejected = faults.rejects()
+        rejected, classes = faults.rejects(), label_map.observe(job, faults, features)
         if has_user_code:
             _note_unused_columns(job, faults)
             rejected = rejected if fates.is_traced(rows) else _of_untraced(rejected, rows)
@@ -68,6 +69,7 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
             rows.dropped,
             {name: count for name, cut in faults.cut.items() if (count := int(cut[faults.good].sum()))},
             replace(rows, columns={}),
+            classes=classes,
         )
 
 

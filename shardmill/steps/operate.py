@@ -22,7 +22,7 @@ def _wanted(job: Job) -> set[str] | None:
     if not shaping.is_shaped(job.plan.spec):
         return None
     features = recipe.bound(job.plan, list(job.once(stream).columns)).features
-    return {column for feature in features.values() for column in feature.columns}
+    return {column for feature in features.values() for column in feature.columns} | job.plan.reader.checked_columns
 
 
 def operate(job: Job, rows: Rows) -> Iterator[Rows]:

@@ -13,7 +13,7 @@ from shardmill.plan.assumed import with_assumptions
 from shardmill.plan.checksums import check_unchanged
 from shardmill.publishing import journal, tfds, workspace
 from shardmill.spec.render import render
-from shardmill.steps import sharding
+from shardmill.steps import label_map, sharding
 from shardmill.steps.describe import manifest_of
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
@@ -28,7 +28,7 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     tally = sharding.TALLY.load(job.scratch)
     manifest = copies.as_original(plan, manifest_of(job, shards, tally))
 
-    new_files = []
+    new_files = label_map.stage(job, manifest, tally.classes)
     if not plan.is_append:
         spec_text = render(copies.spec_to_show(plan, with_assumptions(plan, job.recipe.spec)), manifest["notices"])
         files = {SPEC: spec_text.encode()} | tfds.metadata_files(manifest)

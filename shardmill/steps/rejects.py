@@ -23,6 +23,7 @@ class Tally:
     cut: Counter[str] = field(default_factory=Counter)  # values past `max_length`, by feature
     notes: Notes = field(default_factory=Notes)
     has_user_code: bool = False
+    classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
 
     def add(self, other: "Tally") -> None:
         self.rows.update(other.rows)
@@ -33,6 +34,7 @@ class Tally:
         self.reject_files += other.reject_files
         self.missing.update(other.missing)
         self.notes.add(other.notes)
+        self.classes |= other.classes
 
 
 def keep(job: Job, tally: Tally, position: int, bad: Sequence[Reject]) -> None:

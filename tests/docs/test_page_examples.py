@@ -1,6 +1,8 @@
+import os
 import runpy
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -11,7 +13,7 @@ PAGES = ["api", "append", "convert", "dataset-format", "inputs", "reading", "rep
 
 @pytest.fixture(autouse=True)
 def clone(tmp_path, monkeypatch):
-    for name in ("demo", "tutorial"):
+    for name in ("demo", "detection", "tutorial"):
         shutil.copytree(ROOT / "examples" / name, tmp_path / "examples" / name)
     monkeypatch.chdir(tmp_path)
 
@@ -19,6 +21,11 @@ def clone(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES)])
 def test_the_pages_examples_run_and_print_what_it_shows(page, capfd):
     run_page(page, capfd)
+
+
+def test_the_images_page_runs(capfd, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    run_page("docs/images.md", capfd)
 
 
 def test_the_tutorial_trains_a_model_as_good_as_it_says(capfd):

@@ -1,0 +1,79 @@
+"""The features of the TensorFlow Object Detection API: their names, their classes, and what is doubtful in them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill.features.cells import Faults
+from shardmill.features.pictures import Header
+from shardmill.kernels.encode import Values
+from shardmill.kernels.strings import Strings
+from shardmill.spec.feature import Feature
+
+ENCODED, FILENAME, SOURCE_ID = "image/encoded", "image/filename", "image/source_id"
+FORMAT, HEIGHT, WIDTH = "image/format", "image/height", "image/width"
+CORNERS = tuple(f"image/object/bbox/{name}" for name in ("xmin", "xmax", "ymin", "ymax"))
+TEXT, LABEL = "image/object/class/text", "image/object/class/label"
+
+_SLACK = 1e-6  # what float32 may add to a box that ends at the edge
+
+
+def feature_for(column: str, features: Mapping[str, Feature]) -> str | None:
+    """The feature that has this name, or else the first that is made from a column which has it."""
+    return column if column in features else next((n for n, each in features.items() if each.source == column), None)
+
+
+def corner_features(features: Mapping[str, Feature]) -> list[str]:
+    """Those for `CORNERS`, in that order, if all four are plain floats."""
+    names = [name for column in CORNERS if (name := feature_for(column, features))]
+    is_plain = all(
+        each.type == "float" and not (each.scale or each.buckets) for each in map(features.__getitem__, names)
+    )
+    return names if is_plain and len(names) == len(CORNERS) else []
+
+
+def note_bad_boxes(faults: Faults, corners: Sequence[Values]) -> None:
+    rows = _rows_of(corners[0], len(faults.good))
+    if any(not np.array_equal(_rows_of(each, len(faults.good)), rows) for each in corners[1:]):
+        return
+    xmin, xmax, ymin, ymax = (each.data for each in corners)
+    is_outside = (np.minimum(xmin, ymin) < -_SLACK) | (np.maximum(xmax, ymax) > 1 + _SLACK)
+    for marked, text, advice in (
+        ((xmax <= xmin) | (ymax <= ymin), "Boxes are empty, with no width or no height", "They are kept as given"),
+        (is_outside, "Boxes leave the image", "They are kept as given, with shares of its size below 0 or above 1"),
+    ):
+        faults.note(rows[marked & faults.good[rows]], text, "object", advice=advice)
+
+
+def note_other_sizes(faults: Faults, headers: Sequence[Header]) -> None:
+    """Where the rows state their images' sizes, as annotations do."""
+    stated = [faults.rows.columns.get(name) for name in (HEIGHT, WIDTH)]
+    if any(cells is None or not pa.types.is_integer(cells.type) for cells in stated):
+        return
+    sizes = np.column_stack([cells.fill_null(0).to_numpy() for cells in stated if cells is not None])
+    real = np.array([header[:2] for header in headers], np.int64).reshape(-1, 2)
+    if len(rows := np.flatnonzero((sizes != real).any(axis=1) & real.all(axis=1) & sizes.all(axis=1) & faults.good)):
+        faults.note(
+            rows,
+            "The size that an annotation gives differs from its image's",
+            "image",
+            "{1}×{0}, and the image is {3}×{2}".format(*sizes[rows[0]], *real[rows[0]]),
+            "Boxes are shares of the annotation's size, which is right if the image was only scaled since",
+        )
+
+
+def classes_in(labels: Values, texts: Values | None, good: np.ndarray) -> set[tuple[int, str]]:
+    """Each id of the good rows with its text. Without texts that line up, an id is its own name."""
+    rows = _rows_of(labels, len(good))
+    is_kept = (good if labels.present is None else good & labels.present)[rows]
+    if texts is None or not isinstance(texts.data, Strings) or not np.array_equal(_rows_of(texts, len(good)), rows):
+        return {(label, str(label)) for label in np.unique(labels.data[is_kept]).tolist()}
+    pairs = pa.table({"id": labels.data, "text": texts.data.to_arrow()}).filter(is_kept)
+    distinct = pairs.group_by(["id", "text"], use_threads=False).aggregate([]).to_pylist()
+    return {(pair["id"], pair["text"].decode(errors="replace") or str(pair["id"])) for pair in distinct}
+
+
+def _rows_of(values: Values, count: int) -> np.ndarray:
+    """The row of each value."""
+    return np.repeat(np.arange(count), values.width if values.offsets is None else np.diff(values.offsets))

@@ -1,0 +1,143 @@
+"""What the formats of boxes on images share: a row for each image, with the Object Detection API's columns."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill import storage
+from shardmill.features import boxes
+from shardmill.features.pictures import header_of
+from shardmill.formats.base import Format, Layout, Source
+from shardmill.kernels.strings import offsets_of
+from shardmill.notes import Note
+from shardmill.rows import Reject, Rows
+from shardmill.spec.feature import Feature
+
+_PROPERTIES = {boxes.FORMAT: "format", boxes.HEIGHT: "height", boxes.WIDTH: "width"}
+_TEXT = pa.large_string()
+
+
+class Located(NamedTuple):
+    path: str
+    size: int = 0
+    problem: str = ""  # why no one file was found
+
+
+class Setting(NamedTuple):
+    """What planning lends to a format that prepares its files."""
+
+    scratch: str
+    locate: Callable[[Source, Sequence[str]], list[Located]]  # the images that a file names
+    classes: dict[int, str]  # names by id: an earlier dataset's, to which the format adds
+    notices: list[str]
+
+
+class Annotated(NamedTuple):
+    """Some images with their objects, as the files give them."""
+
+    paths: Sequence[str]
+    names: Sequence[str]
+    ids: Sequence[str]
+    sizes: np.ndarray  # width and height in each row; 0 where none is given
+    counts: np.ndarray  # of each image's objects
+    corners: np.ndarray  # in pixels: xmin, xmax, ymin and ymax in each row
+    labels: np.ndarray
+    texts: pa.Array
+    extras: Mapping[str, np.ndarray]
+    problems: Mapping[int, tuple[str | None, str, str]]  # by image: the column, the reason, and its kind
+
+
+class Annotations(Format):
+    extras: ClassVar[dict[str, str]]  # the types of its own columns with a value for each object
+    has_types = True
+    is_detected = False
+    is_new = True
+    names_images = True
+    checked_columns = frozenset({boxes.HEIGHT, boxes.WIDTH})
+
+    def with_splits(self, sources: list[Source], notices: list[str]) -> list[Source]:
+        """For files whose paths name no split."""
+        return sources
+
+    def prepare(self, sources: list[Source], setting: Setting) -> list[Source]:
+        """Find the images and number the classes, and give the sources layouts that tell the workers."""
+        raise NotImplementedError
+
+    def describe(self, source: Source) -> Layout:
+        features = self.features_of(())
+        return Layout(tuple(features), shapes={name: None for name, each in features.items() if each.is_list})
+
+    def features_of(self, sources: Sequence[Source]) -> dict[str, Feature]:
+        of_objects = dict.fromkeys(boxes.CORNERS, "float") | {boxes.TEXT: "string", boxes.LABEL: "int"} | self.extras
+        return {
+            boxes.ENCODED: Feature(type="image"),
+            boxes.FILENAME: Feature(type="string"),
+            boxes.SOURCE_ID: Feature(type="string"),
+            **{
+                name: Feature(type="string" if told == "format" else "int", of=boxes.ENCODED, image_property=told)
+                for name, told in _PROPERTIES.items()
+            },
+            **{name: Feature(type=kind, is_list=True) for name, kind in of_objects.items()},
+        }
+
+
+def rows_of(images: Annotated, rows: Rows) -> Rows:
+    """`rows` says where each image is described, and has no columns yet."""
+    sizes, problems, notes = images.sizes.copy(), dict(images.problems), []
+    if unsized := [row for row in np.flatnonzero(~sizes.all(axis=1)).tolist() if row not in problems]:
+        for row in unsized:
+            sizes[row] = _size_of(images.paths[row])
+            if not sizes[row].all():
+                kind = "the annotation gives no size, and its image can't be read for one"
+                problems[row] = boxes.WIDTH, kind, kind
+        text, advice = "Annotations give no size", "Their boxes are shares of the image's own size"
+        notes.append(
+            Note(text, "image", len(unsized), rows.file_of(unsized[0]), int(rows.lines[unsized[0]]), "", advice)
+        )
+    shares = images.corners / np.repeat(np.maximum(sizes, 1), images.counts, axis=0)[:, [0, 0, 1, 1]]
+    of_objects = dict(zip(boxes.CORNERS, shares.T, strict=True))
+    of_objects |= {boxes.TEXT: images.texts, boxes.LABEL: images.labels, **images.extras}
+    offsets = offsets_of(images.counts)
+    columns = {
+        boxes.ENCODED: pa.array(images.paths, _TEXT),
+        boxes.FILENAME: pa.array(images.names, _TEXT),
+        boxes.SOURCE_ID: pa.array(images.ids, _TEXT),
+        boxes.FORMAT: pa.array(map(_format_by_name, images.paths), _TEXT),
+        boxes.HEIGHT: pa.array(sizes[:, 1]),
+        boxes.WIDTH: pa.array(sizes[:, 0]),
+        **{name: pa.LargeListArray.from_arrays(offsets, pa.array(values)) for name, values in of_objects.items()},
+    }
+    is_good = np.ones(len(rows), np.bool_)
+    is_good[list(problems)] = False
+    return Rows(
+        columns,
+        rows.lines,
+        rows.files,
+        rows.file_index,
+        rejects=list(_rejects(rows, problems)),
+        typed_text=dict.fromkeys(columns, True),
+        from_path=(boxes.ENCODED,),  # so that a row's split doesn't depend on where its image lies
+        notes=notes,
+    ).filter(is_good)
+
+
+def _rejects(rows: Rows, problems: Mapping[int, tuple[str | None, str, str]]) -> Iterator[Reject]:
+    for row, (column, reason, kind) in sorted(problems.items()):
+        advice = "Name the folder that holds the images with --image-root" if column == boxes.ENCODED else ""
+        yield Reject(rows.file_of(row), int(rows.lines[row]), column, reason, kind, advice)
+
+
+def unfound(problem: str) -> tuple[str, str, str]:
+    return boxes.ENCODED, problem, "no one image file of this name"
+
+
+def _size_of(path: str) -> tuple[int, int]:
+    header = header_of(storage.read(path) if path and storage.stat(path) else b"")
+    return header.width, header.height
+
+
+def _format_by_name(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower().replace("jpg", "jpeg")

@@ -1,0 +1,140 @@
+"""Plans a run on annotation files: finds their images, and numbers their classes."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from shardmill import storage
+from shardmill.errors import UsageError, counted, listed, quoted
+from shardmill.features import boxes
+from shardmill.formats.annotations import Annotations, Located, Setting
+from shardmill.formats.base import Source
+from shardmill.names import Names
+from shardmill.plan.image_files import ImageFiles
+from shardmill.plan.model import Plan
+from shardmill.publishing.folders import Folders
+
+
+def with_splits(plan: Plan, sources: list[Source]) -> list[Source]:
+    """Also refuses what doesn't go with the format, before any file is read."""
+    reader, options = plan.reader, plan.spec.input
+    if not isinstance(reader, Annotations):
+        if options.image_root is not None and "image_root" in plan.request.input_keys:
+            raise UsageError(
+                f"input.image_root: the {plan.format} format has none. Add --format coco or --format voc, or give an "
+                "image feature a `root`."
+            )
+        return sources
+    for name in (name for name, feature in plan.spec.features.items() if feature.upright):
+        raise plan.in_spec(
+            UsageError(
+                f"features.{name}.upright: the {plan.format} format refuses it, because `upright` turns no box.\n"
+                "If the boxes were drawn on the upright images, turn the image files themselves first."
+            )
+        )
+    if options.image_root and "image_root" in plan.request.input_keys and not _is_folder(options.image_root):
+        raise UsageError(f"input.image_root: {options.image_root} is not a folder or an archive.")
+    is_open = not isinstance(options.files, dict) and all(source.split == "train" for source in sources)
+    return reader.with_splits(sources, plan.notices) if is_open and plan.spec.split.column is None else sources
+
+
+def prepared(folders: Folders, plan: Plan) -> list[Source]:
+    if not isinstance(reader := plan.reader, Annotations):
+        return plan.sources
+    earlier = plan.inherited.manifest.get("classes", {}) if plan.inherited else {}
+    plan.classes = {int(label): name for label, name in earlier.items()}
+    locator = _Locator(plan, folders.output)
+    sources = reader.prepare(plan.sources, Setting(folders.scratch, locator.locate, plan.classes, plan.notices))
+    plan.notices += locator.notices()
+    if reader.is_one_row and not plan.is_append and (others := locator.images_left()):
+        plan.notices.append(
+            f"Images with no annotation give no row: {counted(len(others), 'image')}, such as {others[0]}."
+        )
+    return sources
+
+
+class _Locator:
+    def __init__(self, plan: Plan, output: str) -> None:
+        files = plan.spec.input.files
+        patterns = [each for group in files.values() for each in group] if isinstance(files, dict) else files
+        self._folders = {_folder_of(pattern) for pattern in patterns}
+        self._root, self._is_given = plan.spec.input.image_root, "image_root" in plan.request.input_keys
+        self._needs_images = _writes_images(plan)
+        self._files = cache(lambda root, opens_archives: ImageFiles(root, output, opens_archives, root == self._root))
+        self._roots = cache(self._roots_for)
+        self._taken: dict[str, str] = {}  # by an image's path, the first annotation file that names it
+        self._shared: dict[str, tuple[str, str]] = {}
+        self._searched: set[ImageFiles] = set()
+        self._shortened: list[str] = []
+
+    def locate(self, source: Source, names: Sequence[str]) -> list[Located]:
+        found = {name: self._find(source, name) for name in set(names)}
+        owners = Counter(image.path for image, _ in found.values())
+        for name in sorted(name for name, (_, is_shortened) in found.items() if is_shortened):
+            if owners[found[name][0].path] > 1:  # day2/1.jpg is missing, and day1/1.jpg is not its image
+                found[name] = self._missing(source, name), False
+            else:
+                self._shortened.append(name)
+        for image, _ in found.values():
+            if image.size and (first := self._taken.setdefault(image.path, source.name)) != source.name:
+                self._shared[image.path] = first, source.name
+        return [found[name][0] if self._needs_images else found[name][0]._replace(problem="") for name in names]
+
+    def notices(self) -> Iterator[str]:
+        if self._shortened:
+            yield (
+                f"Found {counted(len(self._shortened), 'image')} by the file's name, in another folder than the "
+                f"annotation gives, such as {quoted(self._shortened[0], 200)}."
+            )
+        if self._shared:
+            path = min(self._shared)
+            yield (
+                f"Several annotation files name one image, which gets a row for each: "
+                f"{counted(len(self._shared), 'image')}, such as {path} in {listed(self._shared[path])}."
+            )
+
+    def images_left(self) -> list[str]:
+        """Those that no annotation names, in the folders of those that one does."""
+        folders = set(map(posixpath.dirname, self._taken))
+        paths = {path for files in self._searched for path in files.images() if path not in self._taken}
+        return sorted(path for path in paths if posixpath.dirname(path) in folders)
+
+    def _find(self, source: Source, name: str) -> tuple[Located, bool]:
+        for root in self._roots(posixpath.dirname(source.path)):
+            files = self._files(root, False)
+            # An archive may take long to open, and hold something else.
+            if not (found := files.find(source, name)) and files.has_closed_archives and self._needs_images:
+                found = (files := self._files(root, True)).find(source, name)
+            if found:
+                self._searched.add(files)
+                return found
+        return self._missing(source, name), False
+
+    def _missing(self, source: Source, name: str) -> Located:
+        roots = " or ".join(self._roots(posixpath.dirname(source.path)))
+        return Located(name, 0, f"no file below {roots} is named {quoted(name, 200)}")
+
+    def _roots_for(self, folder: str) -> list[str]:
+        """An earlier dataset's root comes second: a new delivery's images may have the names of its own."""
+        if self._root and self._is_given:
+            return [self._root]
+        above = (each for each in self._folders if (folder + "/").startswith(each.rstrip("/") + "/"))
+        own = max(above, key=len, default=folder)
+        return [own, self._root] if self._root and self._root != own and _is_folder(self._root) else [own]
+
+
+def _is_folder(path: str) -> bool:
+    return storage.store(path).is_folder(path) or (storage.is_archive(path) and storage.stat(path) is not None)
+
+
+def _folder_of(pattern: str) -> str:
+    if _is_folder(pattern):
+        return pattern
+    return posixpath.dirname(pattern if storage.stat(pattern) else pattern.partition("*")[0])
+
+
+def _writes_images(plan: Plan) -> bool:
+    column = Names([boxes.ENCODED])
+    is_named = plan.spec.keeps_other_columns or any(map(column.expand, plan.reader.wanted))
+    return is_named and not any(map(column.expand, plan.spec.drop))

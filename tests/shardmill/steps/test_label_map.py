@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from beam_jobs.convert import convert
+from tests.detection_support import CORNERS, LABEL, TEXT, box, label_map, notices, write_coco
+from tests.support import converted, examples, write
+
+
+def lines(*rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize(("reserved", "expected"), [(["<pad>"], {1: "cat", 2: "dog"}), ([], {0: "cat", 1: "dog"})])
+def test_a_category_gives_its_vocabulary(tmp_path, reserved, expected):
+    spec = {
+        "features": {LABEL: {"type": "category", "from": "kinds", "vocabulary": "kinds"}},
+        "vocabularies": {"kinds": {"reserved": reserved, "order": "name"}},
+    }
+    converted(tmp_path, lines({"kinds": ["dog", "cat", "dog"]}), spec, "a.jsonl")
+    assert label_map(tmp_path / "out") == expected
+    assert ("keeps for the background" in notices(tmp_path / "out")) == (not reserved)
+
+
+def test_numbers_are_named_by_the_text_beside_them_over_all_runs(tmp_path):
+    out, pixels = tmp_path / "out", dict(zip(CORNERS, ([1.5, 2.5], [9.5, 9.5]) * 2, strict=True))
+    converted(tmp_path, lines({LABEL: [4, 2], TEXT: ["dog", "cat"], **pixels}, {LABEL: [], TEXT: []}), name="a.jsonl")
+    assert "Boxes leave the image: 2 objects" in notices(out)
+    convert(write(tmp_path / "b.jsonl", lines({LABEL: [3, 4], TEXT: ["hen", "wolf"]})), out, append=True)
+    assert label_map(out) == {2: "cat", 3: "hen", 4: "dog"} and '"4: wolf"' in notices(out)
+    converted(tmp_path, "n\n1\n")
+    assert not (out / "label_map.pbtxt").exists()
+
+
+def test_labels_that_an_expression_changes_are_mapped_as_they_are_written(tmp_path):
+    path, out = write_coco(tmp_path / "in/a.json", ["a.jpg"], [box(1, 0)], {0: "cat"}), tmp_path / "out"
+    convert(path, out, format="coco", derive={LABEL: f'list_transform("{LABEL}", lambda n: n + 1)'})
+    assert examples(out)[0][LABEL] == [1] and label_map(out) == {1: "cat"}
