@@ -8,11 +8,11 @@ import numpy as np
 
 from shardmill.errors import counted
 from shardmill.manifest import Manifest
+from shardmill.profiling.drift import common_values
+from shardmill.profiling.profile import Distribution, Profile
+from shardmill.profiling.subjects import Subject
 from shardmill.report.charts import Chart, Plotter
-from shardmill.report.drift import common_values
 from shardmill.report.labels import Labels
-from shardmill.report.profile import Distribution, Profile
-from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
 from shardmill.report.wording import number, percent
 from shardmill.spec.feature import TICKS_PER_SECOND

@@ -15,7 +15,7 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
-from shardmill.report.profile import Distribution
+from shardmill.profiling.profile import Distribution
 from shardmill.report.wording import percent
 
 _BINS = 32

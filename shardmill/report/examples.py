@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from shardmill.errors import DataError
+from shardmill.profiling.subjects import Subject
 from shardmill.reading.images import decode_rgb
 from shardmill.report.boxes import Box, boxes_on, with_boxes
 from shardmill.report.labels import UNKNOWN, Labels
-from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
 from shardmill.report.wording import byte_size
 

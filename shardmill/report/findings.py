@@ -7,10 +7,10 @@ import numpy as np
 
 from shardmill.errors import counted
 from shardmill.manifest import Manifest
-from shardmill.report import drift
+from shardmill.profiling import drift
+from shardmill.profiling.profile import Profile
+from shardmill.profiling.subjects import Subject
 from shardmill.report.labels import Labels
-from shardmill.report.profile import Profile
-from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
 from shardmill.report.wording import number, percent
 

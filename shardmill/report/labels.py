@@ -12,7 +12,7 @@ from shardmill.dataset import Dataset
 from shardmill.features import vocabulary
 from shardmill.features.tokenizers import load_pretrained
 from shardmill.kernels.strings import Spans
-from shardmill.report.subjects import Subject
+from shardmill.profiling.subjects import Subject
 from shardmill.report.wording import number, visible
 
 UNKNOWN = "<unknown>"

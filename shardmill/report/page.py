@@ -14,6 +14,7 @@ import numpy as np
 from shardmill import storage
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, counted
+from shardmill.profiling.subjects import Subject, subjects_of
 from shardmill.publishing.destination import REPORT_MARK
 from shardmill.report import wording
 from shardmill.report.cards import CardMaker
@@ -21,7 +22,6 @@ from shardmill.report.charts import Plotter, Shape
 from shardmill.report.examples import example_columns, example_rows
 from shardmill.report.findings import find
 from shardmill.report.labels import Labels
-from shardmill.report.subjects import Subject, subjects_of
 from shardmill.report.survey import SplitSurvey, survey
 
 _REJECTS = "rejects.jsonl"

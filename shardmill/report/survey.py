@@ -8,11 +8,11 @@ from tqdm import tqdm
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
+from shardmill.profiling.profile import Profile, Profiler
+from shardmill.profiling.subjects import Subject
 from shardmill.reading.shards import check_listing, shards_of
 from shardmill.report.labels import Labels
-from shardmill.report.profile import Profile, Profiler
 from shardmill.report.sample import among, choose_rows, read_rows
-from shardmill.report.subjects import Subject
 
 MOST_ROWS = 50_000
 FEWEST_ROWS = 2_000

@@ -3,8 +3,8 @@ import re
 import numpy as np
 import pytest
 
+from shardmill.profiling.profile import Distribution
 from shardmill.report.charts import Plotter
-from shardmill.report.profile import Distribution
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from shardmill.report import drift
-from shardmill.report.profile import Distribution
+from shardmill.profiling import drift
+from shardmill.profiling.profile import Distribution
 from tests.shardmill.report.pages import reported, two_splits
 
 

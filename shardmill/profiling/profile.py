@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from shardmill.kernels.decode import Column
-from shardmill.report.subjects import Subject
+from shardmill.profiling.subjects import Subject
 
-_LONGEST_STRING = 128
+_LONGEST_STRING = 256
 IMAGE_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
@@ -20,6 +20,7 @@ class Distribution(NamedTuple):
     values: np.ndarray  # distinct, ascending
     counts: np.ndarray
     draws: float  # how many independent draws it is worth: the values of one example go together
+    rest: int = 0  # values that were seen and are not listed, in a stored profile
 
     @classmethod
     def of(cls, values: np.ndarray, draws: float) -> "Distribution":
@@ -32,7 +33,7 @@ class Distribution(NamedTuple):
 
     @property
     def shares(self) -> np.ndarray:
-        return self.counts / max(self.counts.sum(), 1)
+        return self.counts / max(self.counts.sum() + self.rest, 1)
 
     @property
     def mean(self) -> float:
@@ -155,7 +156,7 @@ def _joined(parts: list[np.ndarray]) -> np.ndarray:
 
 
 def _abridged(value: bytes) -> bytes:
-    return value[:_LONGEST_STRING] + hashlib.blake2b(value, digest_size=8).hexdigest().encode()
+    return value[:128] + "…".encode() + value[-64:] + hashlib.blake2b(value, digest_size=8).hexdigest().encode()
 
 
 def _image_kind(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""What gets a card on the page: each feature, or each column of a narrow stack."""
+"""What gets a profile, and a card in the report: each feature, or each column of a narrow stack."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +39,7 @@ class Subject:
 def subjects_of(manifest: Manifest) -> list[Subject]:
     subjects: list[Subject] = []
     for name, stored in manifest["features"].items():
-        spec: Any = {} if "lengths_of" in stored else manifest["spec"]["features"][name]
+        spec: Any = manifest["spec"]["features"].get(name, {})  # the lengths of inner lists, for one, have none
         columns = spec.get("from")
         is_stack = isinstance(columns, list) and stored["shape"] == [len(columns)]
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:

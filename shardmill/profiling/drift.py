@@ -1,40 +1,73 @@
-"""How far two splits are apart, from 0 to 1. Each measure gives 0 for a gap that is small or could be chance.
+"""How far two splits are apart, from 0 to 1. A measure gives 0 for a gap that could be chance or is below `smallest`.
 
 `surprise` is -ln of the chance of a false alarm that one comparison is allowed.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from shardmill.report.profile import Distribution
+from shardmill.profiling.profile import Distribution, Profile
+from shardmill.profiling.subjects import Subject
 
 SMALLEST_GAP = 0.1
-FALSE_ALARMS = 0.001  # for a whole report
+FALSE_ALARMS = 0.001  # for a whole report, or a run's checks
+MEASURES = 3  # of each subject: its values, its lengths and its missing share
 _MOST_GROUPS = 200
 _FEWEST_EXPECTED = 5  # in a group, for the chi-squared approximation to hold
+
+
+class Gap(NamedTuple):
+    size: float
+    measure: str  # "values", "lengths" or "missing"
 
 
 def surprise_for(comparisons: int) -> float:
     return math.log(max(comparisons, 1) / FALSE_ALARMS)
 
 
-def ordered_gap(first: Distribution, second: Distribution, surprise: float) -> float:
+def largest_gap(
+    subject: Subject,
+    before: Profile,
+    after: Profile,
+    unknown_ids: range,
+    surprise: float,
+    smallest: float = SMALLEST_GAP,
+) -> Gap | None:
+    """A subject's drift, or None if it has none."""
+    if subject.is_own_path:
+        return None
+    if subject.is_ordered:
+        values = ordered_gap(before.values, after.values, surprise, smallest)
+    else:
+        values = named_gap(before.values, after.values, unknown_ids, surprise, smallest)
+    missing = share_gap(before.missing, before.missing_out_of, after.missing, after.missing_out_of, surprise, smallest)
+    lengths = ordered_gap(before.lengths, after.lengths, surprise, smallest)
+    gap = max(Gap(values, "values"), Gap(lengths, "lengths"), Gap(missing, "missing"), key=lambda each: each.size)
+    return gap if gap.size else None
+
+
+def ordered_gap(first: Distribution, second: Distribution, surprise: float, smallest: float = SMALLEST_GAP) -> float:
     """The Kolmogorov-Smirnov distance."""
     if not len(first.values) or not len(second.values):
         return 0
     values = np.union1d(first.values, second.values)
     gap = float(np.abs(np.cumsum(first.shares_of(values) - second.shares_of(values))).max())
-    return _beyond_chance(gap, first.draws, second.draws, surprise)
+    return _beyond_chance(gap, first.draws, second.draws, surprise, smallest)
 
 
-def share_gap(first: float, first_draws: int, second: float, second_draws: int, surprise: float) -> float:
-    return _beyond_chance(abs(first - second), first_draws, second_draws, surprise)
+def share_gap(
+    first: float, first_draws: int, second: float, second_draws: int, surprise: float, smallest: float = SMALLEST_GAP
+) -> float:
+    return _beyond_chance(abs(first - second), first_draws, second_draws, surprise, smallest)
 
 
-def named_gap(first: Distribution, second: Distribution, unknown_ids: range, surprise: float) -> float:
+def named_gap(
+    first: Distribution, second: Distribution, unknown_ids: range, surprise: float, smallest: float = SMALLEST_GAP
+) -> float:
     """The total variation distance over the common values, with all the others as one, under a chi-squared test."""
-    if not len(first.values) or not len(second.values):
+    if not first.draws or not second.draws:
         return 0
     values = common_values([first, second], _MOST_GROUPS, unknown_ids)
     shares = np.array([first.shares_of(values), second.shares_of(values)])
@@ -47,7 +80,7 @@ def named_gap(first: Distribution, second: Distribution, unknown_ids: range, sur
     # Laurent and Massart's bound on the tail of chi-squared.
     is_real = chi_squared > freedom + 2 * math.sqrt(freedom * surprise) + 2 * surprise
     gap = float(np.abs(differences).sum() / 2)
-    return gap if is_real and gap >= SMALLEST_GAP else 0
+    return gap if is_real and gap >= smallest else 0
 
 
 def common_values(distributions: list[Distribution], count: int, unknown_ids: range) -> np.ndarray:
@@ -64,6 +97,6 @@ def common_values(distributions: list[Distribution], count: int, unknown_ids: ra
     return values[np.argsort(-weights, kind="stable")[:count]]
 
 
-def _beyond_chance(gap: float, first_draws: float, second_draws: float, surprise: float) -> float:
+def _beyond_chance(gap: float, first_draws: float, second_draws: float, surprise: float, smallest: float) -> float:
     chance = math.sqrt((surprise + math.log(2)) / 2 * (1 / first_draws + 1 / second_draws))
-    return gap if gap >= SMALLEST_GAP and gap > chance else 0
+    return gap if gap >= smallest and gap > chance else 0
