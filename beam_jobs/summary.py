@@ -62,6 +62,9 @@ class Outcome:
             lines.append(
                 f"  {name}: {counted(split['examples'], 'example')}, {counted(split['shards'], 'shard')}, {size}"
             )
+        if self.is_changed and (tokens := sum(manifest["runs"][-1].get("tokens", {}).values())):
+            share = tokens / (examples * manifest["spec"]["pack"]["length"])
+            lines.append(f"  packed: {counted(tokens, 'token')}, which fill {share:.1%} of their examples")
         types = Counter(data["features"].values())
         lines.append("  features: " + ", ".join(f"{count:,} {kind}" for kind, count in types.items()))
         lines += [

@@ -14,6 +14,7 @@ from benchmarks.report import Report
 USUAL_PARTS = ["convert", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
 SCALE_PARTS = ["joined", "scale"]
 RELEASED_PARTS = ["released", "workers"]
+HUB_PARTS = ["packing"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -22,7 +23,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, required=True, help="where data is cached and results are saved")
     parser.add_argument("--peers-python", type=Path, required=True)
     parser.add_argument("--uv", type=Path, required=True)
-    parser.add_argument("--parts", nargs="*", choices=USUAL_PARTS + SCALE_PARTS + RELEASED_PARTS)
+    parser.add_argument("--parts", nargs="*", choices=USUAL_PARTS + SCALE_PARTS + RELEASED_PARTS + HUB_PARTS)
     parser.add_argument("--workloads", nargs="*", choices=[*WORKLOADS, *ADDED_WORKLOADS])
     parser.add_argument("--peers", nargs="+", choices=["expert", "tft", "beam", "loop"], default=["expert", "tft"])
     parser.add_argument("--scale", type=float, default=1.0)

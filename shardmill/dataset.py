@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from shardmill import manifest, storage
 from shardmill.errors import DataError, UsageError, UserCodeWarning, counted, listed, quoted, suggestion
 from shardmill.reading.options import ReaderOptions
+from shardmill.serving.unpacked import unpacked
 
 if TYPE_CHECKING:
     from shardmill.reading.schedule import Schedule
@@ -146,14 +147,14 @@ class Dataset:
         from shardmill.exporting.layer import PreprocessingLayer
 
         self._warn_of_user_code()
-        return PreprocessingLayer(self.path, self.manifest, options)
+        return PreprocessingLayer(self.path, unpacked(self.manifest), options)
 
     def export_model(self, model: Any, folder: str | os.PathLike[str], **options: Unpack[ReaderOptions]) -> None:
         """Write a SavedModel that takes raw columns: that layer, then the model. docs/tensorflow.md describes it."""
         from shardmill.exporting.saved_model import export_model
 
         self._warn_of_user_code()
-        export_model(self.path, self.manifest, model, storage.absolute(folder), options)
+        export_model(self.path, unpacked(self.manifest), model, storage.absolute(folder), options)
 
     def _warn_of_user_code(self) -> None:
         if self.manifest.get("user_code"):
@@ -169,10 +170,10 @@ class Dataset:
     def _encoder(self) -> Any:
         from shardmill.serving.encoder import RowEncoder
 
-        return RowEncoder(self.path, self.manifest)
+        return RowEncoder(self.path, unpacked(self.manifest))
 
     @cached_property
     def _transformer(self) -> Any:
         from shardmill.reading.numpy_reader import Transformer
 
-        return Transformer(self.manifest)
+        return Transformer(unpacked(self.manifest))

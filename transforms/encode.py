@@ -23,7 +23,7 @@ class _Encode(Threaded):
     def _output(self, examples: encode.Examples) -> encode.Examples:
         # For watching a job. The manifest's counts come from the data, which a retry can't repeat.
         self._read.inc(examples.read)
-        self._written.inc(sum(map(len, examples.frames.values())))
+        self._written.inc(sum(map(len, examples.rows.values())))
         self._rejected.inc(len(examples.rejects))
         return examples
 
@@ -39,6 +39,8 @@ class EncodeExamples(beam.PTransform):
         super().__init__()
         if serialized and job.plan.spec.max_rejects:
             raise UsageError("With `serialized`, rejected rows would be listed nowhere. Use `Examples.serialized`.")
+        if serialized and job.plan.spec.pack:
+            raise UsageError(encode.NOT_YET_PACKED)
         self._job, self._fitted, self._serialized = job, fitted, serialized
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:

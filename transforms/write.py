@@ -9,7 +9,7 @@ import apache_beam as beam
 from apache_beam.io import iobase, tfrecordio
 
 from shardmill.scratch.threads import Tasks
-from shardmill.steps import blocks, fates, publish, sharding
+from shardmill.steps import blocks, fates, pack, publish, sharding
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard, write
@@ -73,7 +73,15 @@ def _by_batch(fate: fates.Fate) -> tuple[int, fates.Fate]:
     return fate.batch, fate
 
 
-def _tasks(group: tuple[Any, Iterable[sharding.ShardContents]]) -> Iterable[sharding.ShardContents]:
+def _packed(job: Job, stashes: beam.PCollection) -> Any:
+    pipeline = stashes.pipeline
+    stretches = pipeline | "PlanPacking" >> Once(job, making_tasks(pack.stretches), beam.pvalue.AsIter(stashes))
+    packer = Accumulate(job, partial(blocks.Packer, route=route_of(pipeline, job)))
+    dealt = stretches | "DealStretches" >> beam.GroupByKey() | "Stretches" >> beam.FlatMap(_tasks)
+    return dealt | "Pack" >> beam.ParDo(packer).with_outputs("Block", "Sent", "Tally")
+
+
+def _tasks(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
 
 
@@ -95,11 +103,16 @@ class WriteShards(tfrecordio.WriteToTFRecord):
         stager = Accumulate(
             job, partial(blocks.Stager, route=route_of(pipeline, job), has_user_code=trail.has_user_code)
         )
-        staged = examples | "Stage" >> beam.ParDo(stager).with_outputs("Block", "Sent", "Tally", "Fate")
+        tags = ["Block", "Sent", "Tally", "Fate", *(["Stash"] if job.plan.spec.pack else [])]
+        staged = examples | "Stage" >> beam.ParDo(stager).with_outputs(*tags)
+        tallies = _tallies(job, staged, trail)
+        if job.plan.spec.pack:
+            staged = _packed(job, staged.Stash)
+            tallies = (tallies, staged.Tally) | "WithPacking" >> beam.Flatten()
         found = staged.Block
         if job.plan.spec.output.shuffle is not None:
             found = staged.Sent | "Shuffle" >> Exchange(job, blocks.shuffled_blocks)
-        tally = added_up(_tallies(job, staged, trail), job, Tally)
+        tally = added_up(tallies, job, Tally)
         shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
         published = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))
         return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(published))

@@ -37,7 +37,7 @@ from shardmill.spec.model import to_data
 _KNOWN_KEYS = {
     *("type", "from", "required", "default", "label", "weight", "separator", "list", "shape", "brackets"),
     *("keep_places", "decimal", "thousands", "scale", "buckets", "unit", "format", "day_first", "vocabulary"),
-    *("hash_buckets", "tokenizer", "lowercase", "max_length", "root", "names"),
+    *("hash_buckets", "tokenizer", "lowercase", "max_length", "end_token", "root", "names"),
 }
 
 
@@ -157,7 +157,12 @@ class FeatureGraph:
         split = characters.characters if part.feature.tokenizer == "characters" else characters.words
         found = split(texts.items.data)
         tokens = Value(VARCHAR, found.values, everywhere(found.values))
-        kept = cut(Lists(tokens, tf.gather(found.row_splits, texts.splits), texts.present), part.feature.max_length)
+        kept = cut(Lists(tokens, tf.gather(found.row_splits, texts.splits), texts.present), part.feature.room)
+        if part.feature.end_token is not None:
+            counts = tf.cast(kept.present, tf.int64)
+            ends = tf.RaggedTensor.from_row_lengths(tf.fill([tf.reduce_sum(counts)], part.feature.end_token), counts)
+            ended = tf.concat([tf.RaggedTensor.from_row_splits(kept.items.data, kept.splits), ends], axis=1)
+            kept = Lists(Value(VARCHAR, ended.values, everywhere(ended.values)), ended.row_splits, kept.present)
         return kept._replace(items=Value(BIGINT, self._ids(part, kept.items.data), kept.items.valid))
 
     def _ids(self, part: FeatureType, tokens: Tensor) -> Tensor:

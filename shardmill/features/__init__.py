@@ -8,7 +8,7 @@ from shardmill.features.images import Image
 from shardmill.features.numbers import Float, Int
 from shardmill.features.strings import String
 from shardmill.features.times import Timestamp
-from shardmill.features.tokens import Category, Text
+from shardmill.features.tokens import WORD_KEYS, Category, Text, check_text_keys
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import to_data
 
@@ -25,6 +25,7 @@ TYPES: dict[str, type[FeatureType]] = {
 _EITHER = (
     *(("scale", "buckets"), ("vocabulary", "hash_buckets"), ("separator", "shape")),
     *(("separator", "brackets"), ("separator", "lengths"), ("shape", "lengths")),
+    *(("align", "shape"), ("align", "max_length")),
 )
 
 
@@ -44,9 +45,10 @@ def check_feature(name: str, feature: Feature) -> None:
     if feature.of is not None or feature.image_property is not None:
         check_property(where, feature)
     for key in to_data(feature):
-        if key not in COMMON_KEYS and key not in type_of(feature).keys:
+        if key not in COMMON_KEYS and key not in type_of(feature).keys and not (feature.words and key in WORD_KEYS):
             types = " or ".join(other for other, kind in TYPES.items() if key in kind.keys)
             raise UsageError(f"{where}.{key}: needs `type: {types}`.")
+    check_text_keys(where, feature)
     if feature.is_stack and not type_of(feature).stacks:
         raise UsageError(f"{where}.from: only int and float features stack columns.")
     for first, second in _EITHER:
@@ -54,7 +56,7 @@ def check_feature(name: str, feature: Feature) -> None:
             raise UsageError(f"{where}: give either `{first}` or `{second}`.")
     if feature.is_stack and (feature.has_several or feature.shape):
         raise UsageError(f"{where}: a stack takes one value from each column, so its cells can't hold several.")
-    if (feature.lengths or feature.brackets) and not (feature.is_list or feature.shape):
+    if (feature.lengths or feature.brackets) and not (feature.is_list or feature.shape or feature.is_by_word):
         raise UsageError(f"{where}.{'brackets' if feature.brackets else 'lengths'}: needs `list: true`.")
     if feature.quality and feature.encode == "png":
         raise UsageError(f"{where}.quality: is for JPEG, and a PNG loses nothing.")

@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shardmill.errors import UsageError
-from shardmill.features import type_of
+from shardmill.features import alignment, type_of
 from shardmill.features.base import FeatureType
 from shardmill.features.cells import Cells, Faults, lengths_of
 from shardmill.features.image_properties import properties_of
 from shardmill.features.lists import arranged
+from shardmill.features.tokens import Text
 from shardmill.kernels.encode import Values
 from shardmill.kernels.strings import Strings, offsets_of, runs_of
 from shardmill.rows import BATCH_BYTES, Rows, is_list, is_text, paths_to
@@ -48,6 +49,10 @@ class Encoder:
             described[name] = parts[0].describe(self.fitted)
             for own in lengths_names(name, parts[0].feature):
                 described[own] = {"type": "int", "dtype": "int64", "shape": [None], "lengths_of": name}
+            for own in type_ids_names(name, parts[0].feature):
+                described[own] = {"type": "int", "dtype": "int64", "shape": [None], "type_ids_of": name}
+            if parts[0].feature.align is not None:
+                described[name]["align"] = parts[0].feature.align
         return described
 
     def bounded(self, rows: Rows) -> Iterator[Rows]:
@@ -88,6 +93,9 @@ class Encoder:
             data = _NO_STRINGS if part.takes_any_text or part.dtype == "bytes" else np.empty(0, part.dtype)
             return [Values(data, offsets, present)]
         columns = [part.read(self._cells(part, faults)) for part in self.parts[name]]
+        if feature.align is not None:
+            words = self.read(feature.align, Faults(faults.rows), lacking)[0]  # whose own faults are found apart
+            alignment.check_counts(feature, columns[0], words, faults)
         if feature.default is not None and not feature.required:
             return columns
         for column, values in zip(feature.columns, columns, strict=True):
@@ -107,9 +115,9 @@ class Encoder:
         """Find the feature's bad rows, without the work of reading what can't be bad."""
         feature, columns = self.spec.features[name], faults.rows.columns
         is_plain_text = all(column in columns and is_text(columns[column].type) for column in feature.columns)
-        has_rules = feature.required or feature.shape or feature.keeps_places
         if feature.of is not None:
             return
+        has_rules = feature.required or feature.shape or feature.keeps_places or feature.align
         if has_rules or not (self.parts[name][0].takes_any_text and is_plain_text):
             self.read(name, faults, lacking)
 
@@ -124,11 +132,22 @@ class Encoder:
             if self._is_absent(feature, faults.rows, lacking):
                 features |= dict.fromkeys([name, *lengths_names(name, feature)], columns[0])
                 continue
+            if feature.is_pair and isinstance(parts[0], Text):
+                names = [name, *type_ids_names(name, feature)]
+                features.update(zip(names, parts[0].finish_pair(columns, self.fitted), strict=True))
+                continue
             finished = [self._finished(part, values) for part, values in zip(parts, columns, strict=True)]
             features[name] = _stacked(finished, parts[0].has_nan) if feature.is_stack else finished[0]
             if feature.lengths:
                 features.update(zip(lengths_names(name, feature), _lengths(columns[0], finished[0]), strict=False))
+        for name, words in self._aligned.items():
+            if features[name].present is None or features[name].present.any():  # type: ignore[union-attr]
+                features[name] = alignment.aligned(name, features[name], features[words], faults)
         return features | properties_of(self.spec.features, features)
+
+    @cached_property
+    def _aligned(self) -> dict[str, str]:
+        return {name: each.align for name, each in self.spec.features.items() if each.align is not None}
 
     def _finished(self, part: FeatureType, values: Values) -> Values:
         assert self.fitted is not None
@@ -140,6 +159,8 @@ class Encoder:
 
     def _is_absent(self, feature: Feature, rows: Rows, lacking: Container[str]) -> bool:
         """Whether no row has the feature, which then costs nothing for each row. Sparse JSON lacks most columns."""
+        if feature.is_pair:
+            return False
         if feature.is_marked and feature.source in lacking and feature.default is None:
             return True  # an expression would make a label up from nothing
         if feature.columns[0] in rows.columns or feature.is_stack or feature.required or feature.default is not None:
@@ -184,6 +205,11 @@ def check_defaults(spec: Spec) -> None:
 def lengths_names(name: str, feature: Feature) -> list[str]:
     """Of the features that hold the lengths of a feature's inner lists, outermost first."""
     return [f"{name}_lengths" + f"_{level}" * (level > 1) for level in range(1, 1 + (feature.lengths or 0))]
+
+
+def type_ids_names(name: str, feature: Feature) -> list[str]:
+    """Of the feature that tells a pair's two texts apart, if it is a pair."""
+    return [f"{name}_type_ids"] if feature.is_pair else []
 
 
 def _lengths(read: Values, written: Values) -> Iterator[Values]:

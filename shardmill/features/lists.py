@@ -64,7 +64,7 @@ class _Arranger:
             cells = self._from_brackets(cells)
         elif is_list(cells.type) or feature.lengths:
             cells = self._in_form(_as_lists(without(cells, self._missing)))
-        if (feature.has_several or feature.shape) and feature.type != "text":
+        if (feature.has_several or feature.shape) and (feature.type != "text" or feature.words):
             for path in paths_to(self._column):
                 if self._column in rows.rewritten:
                     self._note_rewritten(path)

@@ -56,6 +56,7 @@ class Number(FeatureType):
 
 
 class Int(Number):
+    keys = Number.keys | {"align"}
     dtype = "int64"
 
     def read(self, cells: Cells) -> Values:
@@ -78,7 +79,7 @@ class Int(Number):
 
 
 class Float(Number):
-    keys = Number.keys | {"scale", "buckets"}
+    keys = Number.keys | {"scale", "buckets", "align"}
     dtype = "float32"
     has_nan = True
 

@@ -4,7 +4,6 @@ import marshal
 import subprocess
 import sys
 from array import array
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from shardmill.kernels.words import split_words
 from shardmill.spec.feature import Tokenizer
 
 _FILE = "tokenizer.json"
-_PRETRAINED_BATCH = 512  # an encoding takes a hundred times its text's memory
 
 
 class PatternTooSlow(Exception):
@@ -57,13 +55,6 @@ def _matches(texts: Strings, pattern: str, has_time_limit: bool) -> tuple[String
     return tokens, offsets_of(np.frombuffer(counts, np.int64))
 
 
-def pretrained_ids(texts: Strings, tokenizer: Any) -> tuple[np.ndarray, np.ndarray]:
-    decoded, ids = _decoded(texts), []
-    for start in range(0, len(decoded), _PRETRAINED_BATCH):
-        ids += [each.ids for each in tokenizer.encode_batch(decoded[start : start + _PRETRAINED_BATCH])]
-    return np.fromiter(chain.from_iterable(ids), np.int64), offsets_of(np.fromiter(map(len, ids), np.int64))
-
-
 def _decoded(texts: Strings) -> list[str]:
     return texts.to_arrow(pa.large_string()).to_pylist()
 
@@ -99,14 +90,6 @@ def load_pretrained(data: bytes, max_length: int | None) -> Any:
     if max_length is not None:
         tokenizer.enable_truncation(max_length)
     return tokenizer
-
-
-def check_max_length(name: str, data: bytes, max_length: int) -> None:
-    special = len(load_pretrained(data, None).encode("").ids)
-    if max_length <= special:
-        raise UsageError(
-            f"features.{name}.max_length: must exceed the {special} special tokens that the tokenizer adds."
-        )
 
 
 def _library() -> Any:

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shardmill.errors import DataError, quoted
-from shardmill.features import class_names, tokenizers
+from shardmill.errors import DataError, UsageError, quoted
+from shardmill.features import class_names, subwords, tokenizers
 from shardmill.features.base import COMMON_KEYS, LIST_KEYS, FeatureType
 from shardmill.features.cells import Cells, Faults
 from shardmill.kernels.encode import Values
@@ -20,6 +20,24 @@ if TYPE_CHECKING:
     from shardmill.features.fitted import Fitted
 
 _TOKEN_KEYS = {"vocabulary", "hash_buckets", "lowercase", "max_length"}
+WORD_KEYS = frozenset({"separator", "brackets", "keep_places"})  # which a text has only with `words`
+
+
+def check_text_keys(where: str, feature: Feature) -> None:
+    if feature.words and not feature.pretrained:
+        raise UsageError(f"{where}.words: needs a pretrained tokenizer. For an id for each word, set `type: category`.")
+    if feature.words and feature.default is not None:
+        raise UsageError(f"{where}: give either `words` or `default`.")
+    if feature.room == 0:
+        raise UsageError(f"{where}.max_length: must be at least 2, since it counts the end token.")
+    if feature.align is not None and feature.is_stack:
+        raise UsageError(f"{where}.align: takes a list from one column, and not a stack.")
+    if feature.type == "text" and feature.is_stack:
+        raise UsageError(
+            f"{where}.from: only int and float features stack columns; a pair of texts needs a pretrained tokenizer."
+        )
+    if feature.is_pair and (feature.words or feature.is_list):
+        raise UsageError(f"{where}: a pair takes one text from each column, so it has no `words` or `list`.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +48,7 @@ class _Texts(Values):
 
 
 class Category(FeatureType):
-    keys = LIST_KEYS | _TOKEN_KEYS | {"names"}
+    keys = LIST_KEYS | _TOKEN_KEYS | {"names", "align"}
     dtype = "int64"
     stacks = False
     takes_any_text = True
@@ -69,19 +87,24 @@ class Category(FeatureType):
     def _truncated(self, values: Values, faults: Faults | None, cut_before: np.ndarray | int = 0) -> Values:
         if self.feature.max_length is None or values.offsets is None:
             return values
-        offsets = offsets_of(np.minimum(lengths := np.diff(values.offsets), self.feature.max_length))
+        offsets = offsets_of(np.minimum(lengths := np.diff(values.offsets), self.feature.room or 0))
         if faults:
             faults.cut[self.name] = cut_before + lengths - np.diff(offsets)
         return replace(values, data=values.data.take(runs_of(values.offsets[:-1], offsets)), offsets=offsets)
 
 
 class Text(Category):
-    keys = COMMON_KEYS | _TOKEN_KEYS | {"tokenizer", "list"}
+    keys = COMMON_KEYS | _TOKEN_KEYS | {"tokenizer", "list", "end_token", "words"}
     default_reserved = ("<pad>",)
 
     def read(self, cells: Cells) -> Values:
         texts = self._texts(cells)
         values = cells.with_data(texts, texts.lengths == 0)
+        if self.feature.words and cells.offsets is not None:
+            lone = np.flatnonzero(np.diff(cells.offsets) == 1)
+            has_space = pc.match_substring(texts.to_arrow().take(cells.offsets[lone]), " ")
+            text = f"A whole cell of {quoted(cells.column)} is taken as one word, though it holds spaces"
+            cells.faults.note(lone[np.asarray(has_space)], text, "row", advice='Give a list, or set `separator: " "`')
         if self.feature.pretrained:
             return _Texts(values.data, values.offsets, values.present, faults=cells.faults)
         try:  # a request is served on its caller's thread, which can be interrupted
@@ -103,25 +126,81 @@ class Text(Category):
 
     def finish(self, values: Values, fitted: "Fitted") -> Values:
         if not self.feature.pretrained:
-            return super().finish(values, fitted)
-        tokenizer = fitted.tokenizer(self.feature.pretrained, self.feature.max_length)
-        ids, firsts = tokenizers.pretrained_ids(values.data, tokenizer)
+            return _ended(super().finish(values, fitted), self._end(fitted))
         faults = values.faults if isinstance(values, _Texts) else None
-        cut = np.zeros(len(values.data), np.int64)
+        if self.feature.words:
+            tokenizer, (before, after) = self._whole(fitted), self._special_tokens(fitted)
+            ending = [*after, *self._end(fitted)]
+            words, cut = subwords.encode_words(tokenizer, values, before, ending, self.feature.max_length)
+            if faults and self.feature.max_length:
+                faults.cut[self.name] = cut
+            return words
+        (ids, firsts, _), cut = self._tokenized([values.data], faults, fitted)
+        if values.offsets is not None:
+            cut = np.diff(offsets_of(cut)[values.offsets])
+            if faults and any(self._special_tokens(fitted)):
+                text = f"The tokenizer puts its special tokens around each item of {quoted(self.name)}"
+                advice = "If the items are the words of one text, set `words: true`"
+                faults.note(np.flatnonzero(np.diff(values.offsets) > 1), text, "row", advice=advice)
+        return _ended(self._truncated(_regrouped(values, ids, firsts), faults, cut), self._end(fitted))
+
+    def finish_pair(self, columns: list[Values], fitted: "Fitted") -> tuple[Values, Values]:
+        """The ids and the type ids. A row that has only one of the texts has an empty one beside it."""
+        texts, faults = [each.data for each in columns], columns[0].faults if isinstance(columns[0], _Texts) else None
+        if (default := self.feature.default) is not None:
+            default = pc.utf8_lower(default).as_py() if self.feature.lowercase else default
+            texts = [Strings.from_arrow(pc.if_else(t.lengths == 0, default.encode(), t.to_arrow())) for t in texts]
+        is_given = (texts[0].lengths > 0) | (texts[1].lengths > 0)
+        (ids, offsets, type_ids), cut = self._tokenized(texts, faults, fitted)
+        if faults and self.feature.max_length:
+            faults.cut[self.name] = cut
+        present, end = None if is_given.all() else is_given, self._end(fitted)
+        types = _ended(Values(type_ids, offsets, present), [0] * len(end))
+        if end and types.offsets is not None:  # the end token is of the type before it
+            lasts = types.offsets[1:][np.diff(offsets) > 0] - 1
+            types.data[lasts] = types.data[lasts - 1]
+        return _ended(Values(ids, offsets, present), end), types
+
+    def _tokenized(
+        self, texts: list[Strings], faults: Faults | None, fitted: "Fitted"
+    ) -> tuple[subwords.Encoded, np.ndarray]:
+        """With the number of tokens that were cut off each text or pair."""
+        found = subwords.encode(fitted.tokenizer(self.feature.pretrained or "", self.feature.room), *texts)
+        lengths, cut = np.diff(found.offsets), np.zeros(len(texts[0]), np.int64)
         # The tokenizer doesn't say what it cut, so a conversion tokenizes the texts that fill `max_length` again.
-        if faults and faults.rows.origin and len(full := np.flatnonzero(np.diff(firsts) == self.feature.max_length)):
-            _, whole = tokenizers.pretrained_ids(
-                values.data.take(full), fitted.tokenizer(self.feature.pretrained, None)
-            )
-            cut[full] = np.diff(whole) - np.diff(firsts)[full]
-        by_row = cut if values.offsets is None else np.diff(offsets_of(cut)[values.offsets])
-        return self._truncated(_regrouped(values, ids, firsts), faults, by_row)
+        if faults and faults.rows.origin and len(full := np.flatnonzero(lengths == self.feature.room)):
+            whole = subwords.encode(self._whole(fitted), *(each.take(full) for each in texts))
+            cut[full] = np.diff(whole.offsets) - lengths[full]
+        return found, cut
+
+    def _whole(self, fitted: "Fitted") -> Any:
+        """The tokenizer that cuts nothing."""
+        return fitted.tokenizer(self.feature.pretrained or "", None)
+
+    def _special_tokens(self, fitted: "Fitted") -> tuple[list[int], list[int]]:
+        return subwords.special_tokens(self._whole(fitted))
+
+    def _end(self, fitted: "Fitted") -> list[int]:
+        """The end token's id, if there is one."""
+        if (token := self.feature.end_token) is None:
+            return []
+        if not self.feature.pretrained:
+            return self._ids(Strings.of([token]), fitted).tolist()
+        tokenizer = fitted.tokenizer(self.feature.pretrained, self.feature.room)
+        return [subwords.id_of(tokenizer, token, f"features.{self.name}.end_token")]
 
     def describe(self, fitted: "Fitted") -> dict[str, Any]:
         if not self.feature.pretrained:
             return super().describe(fitted) | {"shape": [None]}
-        ids = fitted.tokenizer(self.feature.pretrained, self.feature.max_length).get_vocab().values()
+        ids = fitted.tokenizer(self.feature.pretrained, self.feature.room).get_vocab().values()
         return FeatureType.describe(self, fitted) | {"shape": [None], "num_ids": max(ids) + 1, "unknown_id": -1}
+
+
+def _ended(values: Values, end: list[int]) -> Values:
+    if not end or values.offsets is None:
+        return values
+    data, offsets = subwords.wrapped(values.data, values.offsets[:-1], np.diff(values.offsets), [], end)
+    return Values(data, offsets, values.present)
 
 
 def _regrouped(texts: Values, tokens: Any, firsts: np.ndarray) -> Values:

@@ -10,6 +10,7 @@ import numpy as np
 
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError
+from shardmill.features.alignment import IGNORED
 from shardmill.kernels.decode import BadExample, Records, decode_any
 
 Shown = dict[str, list[Any]]
@@ -28,10 +29,11 @@ def in_dataset_terms(dataset: Dataset, examples: Iterable[Shown], with_tokens: b
     """Features in the spec's order, and if asked, tokens in place of ids."""
     vocabulary = cache(dataset.vocabulary)
 
-    def tokens(name: str, ids: list[int]) -> list[str]:
+    def tokens(name: str, ids: list[int]) -> list[Any]:
         entry, known = dataset.manifest["vocabularies"][name], vocabulary(name)
         unknown = range(entry["first_oov_id"], entry["first_oov_id"] + entry["oov_buckets"])
-        return [known[each] if 0 <= each < len(known) and each not in unknown else "<unknown>" for each in ids]
+        found = [known[each] if 0 <= each < len(known) and each not in unknown else "<unknown>" for each in ids]
+        return [each if each == IGNORED else token for each, token in zip(ids, found, strict=True)]
 
     for example in examples:
         shown = {name: example[name] for name in dataset.features if name in example} | example

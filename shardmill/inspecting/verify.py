@@ -100,7 +100,8 @@ def _count_problems(dataset: Dataset) -> Iterator[str]:
             yield f"{where} gives {quoted(name)} {counted(split['examples'], 'example')}, and its shards {total:,}."
     if splits and rows:
         total = sum(split["examples"] for split in splits.values())
-        if total < rows["written"] or (total > rows["written"] and not dataset.manifest.get("user_code")):
+        is_off = total < rows["written"] or (total > rows["written"] and not dataset.manifest.get("user_code"))
+        if is_off and "pack" not in dataset.manifest.get("spec", {}):
             yield f"{where} has {counted(rows['written'], 'row')} written, and {total:,} in its splits."
         if rows["read"] != (total := sum(rows.get(key, 0) for key in ("written", "rejected", *DROPPED))):
             yield f"{where} has {counted(rows['read'], 'row')} read, and its other counts of rows add up to {total:,}."

@@ -89,6 +89,7 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
         drop=(),
         vocabularies=held.vocabularies,
         split=split,
+        pack=None,  # the records are packed already
         types={name: Feature(type="timestamp", unit=time.unit or "s")} if time.type == "timestamp" else {},
         output=plan.spec.output,
     )

@@ -10,12 +10,13 @@ from shardmill.fitting.evidence import Evidence
 from shardmill.plan.lists import with_list_rules
 from shardmill.plan.model import Plan
 from shardmill.plan.resolve import with_vocabularies
+from shardmill.plan.texts import check_texts, with_word_lists
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec
 
 
 def with_inferred_features(plan: Plan, spec: Spec, evidence: Evidence, notices: list[str]) -> Spec:
-    features = _with_shapes(plan, _without_empty_unnamed(plan, spec.features, evidence, notices))
+    features = _with_shapes(plan, with_word_lists(_without_empty_unnamed(plan, spec.features, evidence, notices)))
     if plan.inherited is None:
         settled = inference.infer(features, spec.input, evidence, notices)
         spec = with_vocabularies(replace(spec, features=with_list_rules(plan, settled, evidence)))
@@ -27,6 +28,7 @@ def with_inferred_features(plan: Plan, spec: Spec, evidence: Evidence, notices: 
             raise UsageError(f"features.{name}: its columns are not all numbers, and only numbers stack.")
         if feature.weight:
             check_feature(name, feature)  # now that it has a type
+    check_texts(plan, spec)
     check_defaults(spec)
     labels = {
         name: replace(each, required=True)

@@ -46,6 +46,8 @@ def inherit(
     columns = Names(column for feature in features.values() for column in feature.columns)
     for column in (column for pattern in given.drop for column in columns.expand(pattern)):
         raise UsageError(f"drop: {quoted(column)} makes a feature of {folder}, whose features can't change.")
+    if given.pack not in (None, earlier.pack):
+        raise _differs("pack", folder)
     split = earlier.split if is_append else given.split
     if is_append and to_data(given.split):
         if _split_data(given) != _split_data(earlier):
@@ -58,6 +60,7 @@ def inherit(
         features=features,
         vocabularies=earlier.vocabularies,
         split=split,
+        pack=earlier.pack,
         other_columns=None,
         drop=(),
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shardmill import manifest as manifests
 from shardmill.errors import DataError, UsageError, quoted
@@ -28,7 +29,8 @@ def with_list_rules(plan: Plan, features: dict[str, Feature], evidence: Evidence
     listed = {
         name: each
         for name, each in features.items()
-        if (each.has_several or each.shape) and "keep_places" in type_of(each).keys and each.keep_places is not False
+        if (each.has_several or each.shape) and each.keep_places is not False
+        if "keep_places" in type_of(each).keys or each.words
     }
     written = _written_features(plan.request.spec_path) if listed else {}
     listed = {name: each for name, each in listed.items() if name not in written or _form(written[name]) != _form(each)}
@@ -69,7 +71,9 @@ def _for_json(feature: Feature, evidence: Evidence, sizes: dict[str, ListSize]) 
     column = feature.columns[0]
     if "list" not in evidence.of([column]).stored_as:
         has_brackets = any(seen.text.startswith("[") for seen in evidence.of([column]).numbers.values())
-        return _with_brackets(feature) if has_brackets and feature.type in NUMBERS else feature
+        if feature.is_by_word and not has_brackets and evidence.of([column]).numbers:
+            return _with_spaces(feature)
+        return _with_brackets(feature) if has_brackets and (feature.type in NUMBERS or feature.is_by_word) else feature
     around = [path for path in paths_to(column) if path in sizes]
     keeps_text = feature.type == "string" and len(feature.shape or ()) < 2
     depth = len(around) + (sizes[column].depth - 1 if column in sizes and not keeps_text else 0)
@@ -81,7 +85,10 @@ def _for_table(feature: Feature, cells: pa.Array | None, has_types: bool) -> Fea
         depth = list_depth(cells.type)
         may_misfit = depth > 1 and not _has_fixed_size(cells.type)
         return _keeping(_with_depth(feature, depth), may_misfit)
-    if has_types and not (feature.type in NUMBERS and cells is not None and is_text(cells.type)):
+    has_text = cells is not None and is_text(cells.type)
+    if feature.is_by_word and has_text and not pc.any(pc.match_substring_regex(cells, r"^\s*\[.*\]\s*$")).as_py():
+        return _with_spaces(feature)
+    if has_types and not (has_text and (feature.type in NUMBERS or feature.is_by_word)):
         return feature
     feature = _with_brackets(feature)
     if feature.brackets and feature.is_list and cells is not None and is_text(cells.type):
@@ -96,6 +103,11 @@ def _has_fixed_size(kind: pa.DataType) -> bool:
 
 def _with_brackets(feature: Feature) -> Feature:
     return replace(feature, brackets=True) if feature.brackets is None and feature.separator is None else feature
+
+
+def _with_spaces(feature: Feature) -> Feature:
+    """Words, or their values, in a cell of plain text."""
+    return replace(feature, separator=" ") if feature.brackets is None and feature.separator is None else feature
 
 
 def _with_depth(feature: Feature, depth: int) -> Feature:

@@ -43,7 +43,7 @@ def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lac
             continue
         written = feature.columns or (key,)
         found = [each for pattern in written for each in expand(pattern, f"{where}.from" if feature.source else where)]
-        is_stack = feature.is_stack or names.find(written[0]) is None and found != [written[0]]
+        is_stack = isinstance(feature.source, tuple) or names.find(written[0]) is None and found != [written[0]]
         if kept := [column for column in found if column not in dropped]:
             features[key] = replace(feature, source=tuple(kept) if is_stack else kept[0])
             if is_stack:
@@ -91,12 +91,14 @@ def _with_other_columns(features: dict[str, Feature], columns: list[str]) -> dic
 
 def with_vocabularies(spec: Spec) -> Spec:
     """The bound spec with each vocabulary named by its features, and given its options in full."""
-    features, reserved = dict(spec.features), dict[str, tuple[str, ...]]()
+    features, reserved, ends = dict(spec.features), dict[str, tuple[str, ...]](), dict[str, list[str]]()
     for key, feature in features.items():
         if type_of(feature).uses_vocabulary(feature):
             name = key if feature.vocabulary is None else feature.vocabulary
             features[key] = replace(feature, vocabulary=name)
             reserved[name] = reserved.get(name) or feature.names or type_of(feature).default_reserved
+            if feature.end_token is not None:
+                ends.setdefault(name, []).append(feature.end_token)
     patterns = [pattern for pattern in spec.vocabularies if pattern not in reserved]
     for pattern in patterns:
         if not any(matches(pattern, name) for name in reserved):
@@ -106,5 +108,7 @@ def with_vocabularies(spec: Spec) -> Spec:
     for name, default in reserved.items():
         key = name if name in spec.vocabularies else next((each for each in patterns if matches(each, name)), name)
         options = spec.vocabularies.get(key, VocabularyOptions())
+        if options.file is None and name in ends:
+            default = tuple(dict.fromkeys([*default, *ends[name]]))
         vocabularies[name] = replace(options, reserved=default) if options.reserved is None else options
     return replace(spec, features=features, vocabularies=vocabularies)

@@ -10,6 +10,7 @@ import numpy as np
 from shardmill import storage
 from shardmill.dataset import Dataset
 from shardmill.features import vocabulary
+from shardmill.features.alignment import IGNORED
 from shardmill.features.tokenizers import load_pretrained
 from shardmill.kernels.strings import Spans
 from shardmill.profiling.subjects import Subject
@@ -44,7 +45,7 @@ class Labels:
             return visible(value[: 4 * limit + 4].decode(errors="replace"), limit)
         if stored["type"] == "timestamp":
             return _time(value, subject.spec.get("unit", "s"))
-        if "num_ids" not in stored:
+        if "num_ids" not in stored or ("align" in stored and value == IGNORED):
             # The shortest decimal that is this float32, so that two values never share a label.
             return str(value).removesuffix(".0")
         if stored["type"] == "float":

@@ -53,6 +53,14 @@ def _separator(value: Any, where: str) -> str:
     return written
 
 
+def _token(value: Any, where: str) -> str:
+    if isinstance(value, list):
+        raise UsageError(f'{where}: expected a token, found a list. Put one with brackets in quotes: "[SEP]".')
+    if not (written := text(value, where)):
+        raise checks.wrong(where, value, 'a token, such as "</s>"')
+    return written
+
+
 def _shape(value: Any, where: str) -> tuple[int | None, ...]:
     sizes = list(value) if isinstance(value, (list, tuple)) else [value]
     is_open = [size in (None, "null", "~", "None") for size in sizes]
@@ -117,6 +125,9 @@ class Feature:
     tokenizer: str | Tokenizer = key(_tokenizer, "whitespace")
     lowercase: bool = key(boolean, False)
     max_length: int | None = key(integer(1, 2**31))
+    end_token: str | None = key(_token, is_new=True)
+    words: bool = key(boolean, False, is_new=True)
+    align: str | None = key(text, is_new=True)
     root: str | None = key(text)
     resize: int | tuple[int, ...] | None = key(_resize, is_new=True)
     upright: bool = key(boolean, False, is_new=True)
@@ -147,7 +158,22 @@ class Feature:
 
     @property
     def is_stack(self) -> bool:
-        return isinstance(self.source, tuple)
+        return isinstance(self.source, tuple) and not self.pretrained
+
+    @property
+    def is_pair(self) -> bool:
+        """Whether two columns are tokenized together."""
+        return isinstance(self.source, tuple) and not self.is_stack
+
+    @property
+    def is_by_word(self) -> bool:
+        """Whether a cell holds words, or a value for each."""
+        return self.words or self.align is not None
+
+    @property
+    def room(self) -> int | None:
+        """How many ids `max_length` leaves before the end token."""
+        return self.max_length and self.max_length - (self.end_token is not None)
 
     @property
     def has_several(self) -> bool:

@@ -71,6 +71,18 @@ class Output:
     shuffle: int | None = key(integer(highest=2**64))
 
 
+@dataclass(frozen=True)
+class Pack:
+    length: int = key(integer(1, limits.PACK_LENGTH), 0)
+    overflow: str = key(one_of(["split", "whole"]), "split")
+
+
+def _pack(value: Any, where: str) -> Pack:
+    if not isinstance(value, Mapping) or not (pack := section(Pack)(value, where)).length:
+        raise UsageError(f"{where}: needs the examples' length, as in {{length: 1024}}.")
+    return pack
+
+
 def _max_rejects(value: Any, where: str) -> int | str:
     if (written := text(value, where).strip()).endswith("%"):
         checks.fraction(written, where)
@@ -104,6 +116,7 @@ class Spec:
     drop: tuple[str, ...] = key(texts, ())
     vocabularies: dict[str, VocabularyOptions] = key(mapping_of(section(VocabularyOptions)), {})
     split: Split = key(section(Split), Split())
+    pack: Pack | None = key(_pack, is_new=True)
     output: Output = key(section(Output), Output())
     max_rejects: int | str = key(_max_rejects, 0)
     types: dict[str, Feature] = dataclasses.field(default_factory=dict)  # `input.types`, which only operators use
@@ -160,4 +173,6 @@ def uses_new_keys(value: Any) -> bool:
         is_new = checks.keys_of(type(value))[name].metadata["is_new"]
         if (is_new(item) if callable(is_new) else is_new) or uses_new_keys(item):
             return True
+    if isinstance(value, Feature):
+        return value.is_pair
     return isinstance(value, Spec) and bool(value.operators or value.types)

@@ -9,6 +9,7 @@ import numpy as np
 
 from shardmill.containers import CONTAINERS, DEFAULT
 from shardmill.containers.base import Container
+from shardmill.kernels.encode import encode_examples
 from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Notes
@@ -16,7 +17,7 @@ from shardmill.rows import BATCH_BYTES
 from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
 from shardmill.scratch.route import Outbox, Route, Sent
-from shardmill.steps import fates, rejects
+from shardmill.steps import combine, fates, pack, rejects
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
 
@@ -48,17 +49,17 @@ class Stager:
         self._job, self._outbox, self._has_user_code = job, Outbox(route), has_user_code
         self._seed = job.plan.spec.output.shuffle
 
-    def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally | fates.Fate]:
+    def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally | fates.Fate | pack.Stash]:
         source = examples.source
         assert source is not None and source.origin is not None
+        order = source.origin.position, examples.position
         for split, frames in examples.frames.items():
-            if self._seed is None:
-                yield _block(self._job, split, (source.origin.position, examples.position), frames)
-            else:
-                keys = mixed(examples.position + examples.rows[split], self._seed)
-                yield from self._outbox.add(split, keys, frames)
+            yield from self.stage(split, order, examples.position + examples.rows[split], frames)
         tally = rejects.Tally(missing=Counter(examples.missing), cut=Counter(examples.cut))
         tally.classes = set(examples.classes)
+        for split, sequences in (examples.unpacked or {}).items():
+            tally.tokens[split] = int(sequences.offsets[-1])
+            yield pack.stash(self._job, split, order, sequences)
         if self._has_user_code:
             # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.
             tally.notes = Notes.of(examples.position, examples.notes)
@@ -66,13 +67,42 @@ class Stager:
             yield fates.as_encoded(source, good, examples.rejects)
         else:
             tally.notes, tally.blank_rows = Notes.of(examples.position, examples.notes), examples.blank_rows
-            written = sum(map(len, examples.frames.values()))
+            written = sum(map(len, examples.rows.values()))
             tally.rows.update(examples.dropped, read=examples.read, written=written, rejected=len(examples.rejects))
             rejects.keep(self._job, tally, examples.position, examples.rejects)
         yield tally
 
+    def stage(self, split: str, order: tuple[int, ...], places: np.ndarray, frames: Strings) -> Iterator[Block | Sent]:
+        """`places` are the records' own numbers, from which a shuffle makes their keys."""
+        if self._seed is None:
+            yield _block(self._job, split, order, frames)
+        else:
+            yield from self._outbox.add(split, mixed(places, self._seed), frames)
+
     def flush(self) -> Iterator[Sent]:
         return self._outbox.flush()
+
+
+class Packer:
+    """Takes a worker's stretches of tokens one by one."""
+
+    def __init__(self, job: Job, route: Route) -> None:
+        self._job, self._stager = job, Stager(job, route, has_user_code=False)
+        self.flush = self._stager.flush
+
+    def add(self, stretch: pack.Stretch) -> Iterator[Block | Sent | rejects.Tally]:
+        features, count, tokens = pack.examples_of(self._job, stretch)
+        if count:
+            split, numbers = stretch.stashes[0][1].split, np.arange(count)
+            frames = encode_examples(features, numbers)
+            yield from self._stager.stage(split, (stretch.number,), (stretch.number << 32) + numbers, frames)
+            missing = {(split, name): count for name in self._job.once(_feature_names) if name not in features}
+            yield rejects.Tally(missing=Counter(missing), packed=Counter({split: tokens}))
+            self._job.watch.on_progress("Packing", count, 0)
+
+
+def _feature_names(job: Job) -> list[str]:
+    return list(job.once(combine.encoder).describe())
 
 
 def shuffled_blocks(job: Job, share: shares.Share) -> Iterator[Block]:

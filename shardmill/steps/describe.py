@@ -6,6 +6,7 @@ from typing import Any
 
 from shardmill import manifest as manifests
 from shardmill.errors import ShardmillError, counted, quoted
+from shardmill.features import packing
 from shardmill.kernels.crc import crc_text
 from shardmill.operators.join import Join
 from shardmill.plan import history
@@ -42,7 +43,7 @@ def manifest_of(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.
         "compression": job.recipe.spec.output.compression,
         "rows": rows,
         "splits": splits,
-        "features": job.once(combine.encoder).describe(),
+        "features": packing.described(job.once(combine.encoder).describe(), plan.spec.pack),
         "vocabularies": findings.vocabularies,
         "statistics": findings.statistics,
         "rejects": _summed(run["rejects"] for run in runs),
@@ -87,9 +88,14 @@ def _notices(job: Job, tally: Tally, splits: dict[str, Any]) -> list[str]:
         notices.append(f"{manifests.user_code_warning(inherited.folder)} This run's rows did not.")
     if tally.blank_rows:
         notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
-    if len(job.recipe.spec.features) == 1 and (empty := tally.missing.total()):
+    if len(job.recipe.spec.features) == 1 and (empty := _empty_examples(job, tally)):
         notices.append(f"Wrote {counted(empty, 'empty example')}: a blank line or cell is a row with a missing value.")
     return notices + [f"The split {quoted(name)} has no rows." for name, each in splits.items() if not each["examples"]]
+
+
+def _empty_examples(job: Job, tally: Tally) -> int:
+    """Of a spec with one feature, which may bring others with it."""
+    return sum(count for (_, name), count in tally.missing.items() if name in job.recipe.spec.features)
 
 
 def _as_first_run(job: Job) -> dict[str, Any]:
@@ -114,12 +120,14 @@ def _as_first_run(job: Job) -> dict[str, Any]:
 def _run(job: Job, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
     plan, rows, examples = job.plan, tally.rows, sum(shard.entry["examples"] for shard in shards)
     is_whole = examples >= rows["written"] if tally.has_user_code else examples == rows["written"]
+    if plan.spec.pack:
+        is_whole = tally.tokens == tally.packed and tally.tokens.total() <= examples * plan.spec.pack.length
     if not is_whole or rows["read"] != sum(rows[key] for key in _ALL_ROW_COUNTS[1:]):
         raise ShardmillError(f"The rows don't add up ({dict(rows)}, {examples} examples), so nothing is published.")
     missing: dict[str, dict[str, int]] = {}
     for (split, feature), count in sorted(tally.missing.items()):
         missing.setdefault(split, {})[feature] = count
-    keys = _ALL_ROW_COUNTS if tally.has_user_code or is_shaped(plan.spec) else _ROW_COUNTS
+    keys = _ALL_ROW_COUNTS if tally.has_user_code or is_shaped(plan.spec) or plan.spec.pack else _ROW_COUNTS
     join = job.once(operate.stream).find(Join) if plan.joins else None
     return {
         "run": plan.run,
@@ -130,6 +138,7 @@ def _run(job: Job, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
         **_where_any(
             unmatched=join and [tally.notes.times(table.unmatched_text) for table in join.tables],
             cut=_summed([tally.cut]),
+            tokens=_summed([tally.tokens]),
             user_code=tally.has_user_code,
         ),
     }

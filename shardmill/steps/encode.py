@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from shardmill.errors import listed
+from shardmill.errors import UsageError, listed
 from shardmill.features.cells import Faults
+from shardmill.features.packing import Sequences
 from shardmill.kernels.encode import encode_examples, unframed
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Note
 from shardmill.rows import Reject, Rows
-from shardmill.steps import combine, fates, label_map, rejects
+from shardmill.steps import combine, fates, label_map, pack, rejects
 from shardmill.steps.job import Job
+
+NOT_YET_PACKED = "With `pack`, a batch has no Examples of its own to serialize. `WriteShards` packs and writes them."
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,12 @@ class Examples:
     cut: Mapping[str, int] = field(default_factory=dict)  # values past `max_length`, by feature
     source: Rows | None = None  # the batch without its cells, to tell where the frames came from
     classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
+    unpacked: Mapping[str, Sequences] | None = None  # with `pack`, in place of the frames
 
     def serialized(self, split: str | None = None) -> list[bytes]:
         """Each `tf.train.Example` of one split, or of all."""
+        if self.unpacked is not None:
+            raise UsageError(NOT_YET_PACKED)
         return [each for name, frames in self.frames.items() if split in (None, name) for each in unframed(frames)]
 
 
@@ -42,6 +48,7 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
     for rows in encoder.bounded(batch):
         faults = Faults(rows)
         features = encoder.encode(faults, recipe.lacking.get(rows.split, ()))
+        to_pack = pack.Batch(job, features, faults) if recipe.spec.pack else None
         rejected, classes = faults.rejects(), label_map.observe(job, faults, features)
         if has_user_code:
             _note_unused_columns(job, faults)
@@ -57,9 +64,9 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
             for split, found in chosen.items()
             if (count := len(found) - int(np.count_nonzero(values.present[found])))
         }
-        yield Examples(
+        examples = Examples(
             rows.position,
-            {split: encode_examples(features, found) for split, found in chosen.items()},
+            {} if to_pack else {split: encode_examples(features, found) for split, found in chosen.items()},
             chosen,
             len(rows) + len(rows.rejects) + sum(rows.dropped.values()),
             rows.blank_rows,
@@ -71,6 +78,16 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
             replace(rows, columns={}),
             classes=classes,
         )
+        yield _for_packing(examples, to_pack) if to_pack else examples
+
+
+def _for_packing(examples: Examples, batch: pack.Batch) -> Examples:
+    """A row with no token is in no example. Which examples lack a feature is known only once they are packed."""
+    filled = {split: own for split, found in examples.rows.items() if len(own := found[batch.lengths[found] > 0])}
+    unused = sum(map(len, examples.rows.values())) - sum(map(len, filled.values()))
+    dropped = {**examples.dropped, "unused": examples.dropped.get("unused", 0) + unused}
+    unpacked = {split: batch.sequences(found) for split, found in filled.items()}
+    return replace(examples, rows=filled, missing={}, dropped=dropped, unpacked=unpacked)
 
 
 def _note_unused_columns(job: Job, faults: Faults) -> None:

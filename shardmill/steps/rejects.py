@@ -24,10 +24,14 @@ class Tally:
     notes: Notes = field(default_factory=Notes)
     has_user_code: bool = False
     classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
+    tokens: Counter[str] = field(default_factory=Counter)  # with `pack`: those of the rows, by split
+    packed: Counter[str] = field(default_factory=Counter)  # and those in the examples
 
     def add(self, other: "Tally") -> None:
         self.rows.update(other.rows)
         self.cut.update(other.cut)
+        self.tokens.update(other.tokens)
+        self.packed.update(other.packed)
         self.has_user_code |= other.has_user_code
         self.blank_rows += other.blank_rows
         self.rejects.update(other.rejects)

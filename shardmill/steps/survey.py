@@ -14,7 +14,7 @@ from shardmill.plan.model import Plan
 from shardmill.rows import Rows
 from shardmill.scratch.route import Route, Sent
 from shardmill.spec.model import Spec, VocabularyOptions
-from shardmill.steps import rejects
+from shardmill.steps import pack, rejects
 from shardmill.steps.job import Job
 
 # A worker sends its counts on at these sizes, which keeps its table within 64 MB of slots.
@@ -82,6 +82,8 @@ class Survey:
             masks = rows.by_split()
             for name in spec.features if spec.max_rejects else ():
                 self._encoder.check(name, faults, self._recipe.lacking.get(rows.split, ()))
+            if spec.max_rejects and spec.pack:
+                pack.find_bad_rows(self._job, faults)
             for fit_on, features in self._work.items():
                 if chosen := [masks[split] for split in fit_on if split in masks]:
                     fitted_rows = rows.filter(np.logical_or.reduce(chosen) & faults.good)

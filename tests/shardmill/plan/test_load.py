@@ -45,6 +45,7 @@ def test_the_manual_names_every_key():
         "split": set(checks.keys_of(model.Split)),
         "features": {*checks.keys_of(model.Feature), *checks.keys_of(Tokenizer), *TYPES},
         "vocabularies": set(checks.keys_of(model.VocabularyOptions)),
+        "pack": set(checks.keys_of(model.Pack)),
         "output": set(checks.keys_of(model.Output)),
     }
     sections = dict(re.findall(r"^## (.*?)\n(.*?)(?=^## |\Z)", MANUAL.read_text(), re.M | re.S))

@@ -1,0 +1,24 @@
+"""A packed dataset as serving sees it. A request is a prompt, which is neither packed nor ended."""
+
+from typing import Any
+
+from shardmill.manifest import Manifest
+
+
+def unpacked(manifest: Manifest) -> Manifest:
+    """The manifest of a dataset that holds each row by itself."""
+    spec = dict(manifest.get("spec", {}))
+    if spec.pop("pack", None) is None:
+        return manifest
+    spec["features"] = {name: _without_end(each) for name, each in spec["features"].items()}
+    stored = {name: each for name, each in manifest["features"].items() if each.get("added_by") != "pack"}
+    features = {name: each | {"shape": [None, *each["shape"][1:]]} for name, each in stored.items()}
+    return manifest | {"spec": spec, "features": features}
+
+
+def _without_end(feature: dict[str, Any]) -> dict[str, Any]:
+    """`max_length` still keeps the end token's place, so that a text is cut where it was in training."""
+    feature = dict(feature)
+    if feature.pop("end_token", None) is not None and "max_length" in feature:
+        feature["max_length"] -= 1
+    return feature

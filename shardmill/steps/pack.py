@@ -1,0 +1,176 @@
+"""Pack: a split's encoded rows to examples of one length.
+
+Where an example starts depends on every row before it. So each batch's tokens are first put in scratch, as a *stash*.
+Once all are counted, the split is cut into *stretches* of equal size, and each is packed by itself. The examples then
+depend on the rows alone, and not on where a batch ended.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from shardmill import storage
+from shardmill.features import packing
+from shardmill.features.cells import Faults
+from shardmill.features.encoder import Encoder, type_ids_names
+from shardmill.features.fitted import Fitted
+from shardmill.features.packing import Column, Sequences
+from shardmill.kernels.crc import crc32c
+from shardmill.kernels.encode import Values
+from shardmill.kernels.strings import Strings
+from shardmill.scratch.files import put
+from shardmill.spec.feature import Feature
+from shardmill.steps.job import Job
+
+STRETCH_BYTES = 8 << 20  # of values, as they are held in memory
+FEWEST_EXAMPLES = 16  # in a stretch. With `whole`, the last of them may be nearly empty.
+
+
+class Stored(NamedTuple):
+    """A column of a stash. Strings are their offsets, and then their bytes."""
+
+    dtype: str
+    width: int
+    start: int
+
+
+class Stash(NamedTuple):
+    """A file with the rows' offsets, and then each column."""
+
+    split: str
+    names: tuple[str, ...]  # of its features. Files that lack a column give fewer, and are packed apart.
+    order: tuple[int, ...]
+    rows: int
+    tokens: int
+    held_bytes: int
+    columns: tuple[Stored, ...]
+    path: str
+
+
+class Stretch(NamedTuple):
+    number: int
+    start: int
+    stop: int
+    stashes: list[tuple[int, Stash]]  # each with the number of its first token
+
+
+class Batch:
+    """A batch's finished features. Making it finds the rows that can't be packed."""
+
+    def __init__(self, job: Job, features: Mapping[str, Values], faults: Faults) -> None:
+        self._features, self._widths = features, _widths(job, features, faults)
+        self.lengths = packing.common_lengths(features, self._widths, faults)
+        faults.note(np.flatnonzero((self.lengths == 0) & faults.good), "`pack` leaves out rows with no tokens", "row")
+
+    def sequences(self, rows: np.ndarray) -> Sequences:
+        return packing.sequences(self._features, self._widths, self.lengths, rows)
+
+
+def _widths(job: Job, features: Mapping[str, Values], faults: Faults) -> dict[str, int]:
+    """Of the features to pack. A split's files may lack the column of one, as a file to score lacks its labels."""
+    spec, lacking = job.recipe.spec, job.recipe.lacking.get(faults.rows.split, frozenset())
+    widths: dict[str, int] = {}
+    for name, feature in spec.features.items():
+        present = features[name].present
+        if not (lacking.issuperset(feature.columns) and present is not None and not present.any()):
+            width = math.prod(filter(None, (feature.shape or ())[1:]))
+            widths |= dict.fromkeys([name, *type_ids_names(name, feature)], width)
+    return widths
+
+
+def find_bad_rows(job: Job, faults: Faults) -> None:
+    """Before anything is fitted, so that these rows don't count."""
+    if len(job.recipe.spec.features) > 1:
+        Batch(job, job.once(_unfitted).encode(faults, job.recipe.lacking.get(faults.rows.split, ())), faults)
+
+
+def _unfitted(job: Job) -> Encoder:
+    """Its values mean nothing, but there are as many as there will be."""
+
+    def stand_in(feature: Feature) -> Feature:
+        if feature.vocabulary:
+            return replace(feature, vocabulary=None, hash_buckets=1)
+        is_mean = feature.type == "float" and feature.default == "mean"
+        return replace(feature, scale=None, buckets=None, default="0" if is_mean else feature.default)
+
+    features = {name: stand_in(each) for name, each in job.recipe.spec.features.items()}
+    return Encoder(replace(job.recipe.spec, features=features), Fitted(job.staged(""), {}, {}))
+
+
+def stash(job: Job, split: str, order: tuple[int, ...], rows: Sequences) -> Stash:
+    parts, columns, held_bytes = [rows.offsets], [], 0
+    for data, width in rows.columns.values():
+        is_text = isinstance(data, Strings)
+        own = [data.offsets - data.offsets[0], data.joined] if is_text else [_narrowed(data)]
+        columns.append(Stored("bytes" if is_text else own[0].dtype.name, width, sum(part.nbytes for part in parts)))
+        held_bytes += 8 * len(data) + (len(data.joined) if is_text else 0)
+        parts += own
+    order = (*order, *map(crc32c, parts))  # a user's transform may make several batches of one
+    count, tokens = len(rows.offsets) - 1, int(rows.offsets[-1])
+    return Stash(split, tuple(rows.columns), order, count, tokens, held_bytes, tuple(columns), put(job.scratch, *parts))
+
+
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
+    if numbers.dtype == np.int64:
+        low, high = numbers.min(), numbers.max()
+        for kind in (np.uint16, np.int32):
+            if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
+                return numbers.astype(kind)
+    return numbers
+
+
+def stretches(job: Job, stashes: Iterable[Stash]) -> Iterator[Stretch]:
+    assert job.plan.spec.pack is not None
+    length, numbers = job.plan.spec.pack.length, Counter[str]()
+    for (split, _), alike in groupby(sorted(stashes), lambda each: each[:2]):
+        own = list(alike)
+        firsts = np.cumsum([0, *(each.tokens for each in own)])
+        total, held_bytes = int(firsts[-1]), sum(each.held_bytes for each in own)
+        size = length * max(FEWEST_EXAMPLES, STRETCH_BYTES * total // (held_bytes * length))
+        for start in range(0, total, size):
+            stop = min(start + size, total)
+            reached = range(int(np.searchsorted(firsts, start, "right")) - 1, np.searchsorted(firsts, stop))
+            yield Stretch(numbers[split], start, stop, [(int(firsts[place]), own[place]) for place in reached])
+            numbers[split] += 1
+
+
+def examples_of(job: Job, stretch: Stretch) -> tuple[dict[str, Any], int, int]:
+    """The features, and how many examples and tokens they hold."""
+    pack, (_, start, stop, stashes) = job.plan.spec.pack, stretch
+    assert pack is not None
+    offsets = [first + _read(each.path, 0, "int64", 0, each.rows + 1) for first, each in stashes]
+    starts, sizes = packing.pieces(np.concatenate([offsets[0][:1], *(each[1:] for each in offsets)]), start, stop, pack)
+    if not len(starts):  # the stretch before took the last piece
+        return {}, 0, 0
+    low, high = int(starts[0]), int(starts[-1] + sizes[-1])
+    spans = [(each, max(low - first, 0), min(high - first, each.tokens)) for first, each in stashes]
+    columns = {name: _column(place, spans) for place, name in enumerate(stashes[0][1].names)}
+    return *packing.packed(columns, starts - low, sizes, pack), high - low
+
+
+def _column(place: int, spans: list[tuple[Stash, int, int]]) -> Column:
+    parts: list[Any] = []
+    for each, low, high in spans:
+        dtype, width, start = each.columns[place]
+        if low < high and dtype == "bytes":
+            offsets = _read(each.path, start, "int64", low * width, high * width + 1)
+            data = _read(each.path, start + 8 * (each.tokens * width + 1), "uint8", int(offsets[0]), int(offsets[-1]))
+            parts.append(Strings(offsets - offsets[0], data).to_arrow())
+        elif low < high:
+            parts.append(_read(each.path, start, dtype, low * width, high * width))
+    if dtype == "bytes":
+        return Column(Strings.from_arrow(pa.concat_arrays(parts)), width)
+    return Column(np.concatenate(parts, dtype=np.float32 if dtype == "float32" else np.int64), width)
+
+
+def _read(path: str, start: int, dtype: str, low: int, high: int) -> np.ndarray:
+    """Items of the array at byte `start`."""
+    size = np.dtype(dtype).itemsize
+    data = storage.read(path, start + low * size, start + high * size) if low < high else b""
+    return np.frombuffer(data, dtype, high - low)

@@ -1,0 +1,179 @@
+import csv
+import json
+import random
+from collections import Counter
+
+import apache_beam as beam
+import pytest
+
+from beam_jobs.cli import main
+from beam_jobs.convert import convert
+from beam_jobs.jobs import open_job
+from shardmill.errors import DataError, UsageError
+from shardmill.steps import pack
+from tests.packing_support import packed_plainly, segments_of
+from tests.support import examples, parsed, shard_bytes, write
+from transforms import BuildVocabularies, EncodeExamples, ReadRows, WriteShards
+
+LISTS = {
+    "ids": {"type": "int", "list": True},
+    "scores": {"type": "float", "list": True},
+    "names": {"type": "string", "list": True},
+}
+TEXT = {"features": {"text": {"type": "text", "end_token": "</s>", "max_length": 4}}, "pack": {"length": 5}}
+
+
+def random_rows(seed, count, highest=2**40):
+    chance, rows = random.Random(seed), []
+    for _ in range(count):
+        top = chance.choice([9] * 60 + [70_000, -5, highest])
+        ids = [chance.randint(min(top, 1), max(top, 1)) for _ in range(chance.choice([0, 1, 2, 3, 5, 8, 8, 30]))]
+        rows.append({"ids": ids, "scores": [each % 64 / 4 for each in ids], "names": [f"é{each}" for each in ids]})
+    return rows
+
+
+def jsonl(path, rows):
+    return write(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("overflow", ["split", "whole"])
+def test_no_token_is_lost_and_neither_chunks_nor_workers_change_an_example(tmp_path, monkeypatch, overflow):
+    monkeypatch.setattr(pack, "STRETCH_BYTES", 0)
+    rows = {"train": random_rows(0, 600), "test": random_rows(1, 20)}
+    for split, own in rows.items():
+        jsonl(tmp_path / "in" / f"{split}.jsonl", own)
+    spec = {"features": LISTS, "pack": {"length": 8, "overflow": overflow}}
+    dataset = convert(tmp_path / "in", tmp_path / "one", spec, beam_args=["--direct_num_workers=1"])
+    convert(tmp_path / "in", tmp_path / "many", spec, chunk_bytes=1500, beam_args=["--direct_num_workers=3"])
+    assert shard_bytes(tmp_path / "many") == shard_bytes(tmp_path / "one")
+    for split, own in rows.items():
+        assert examples(dataset.path, split) == packed_plainly(own, 8, overflow, 8 * pack.FEWEST_EXAMPLES)
+    empty = sum(not row["ids"] for own in rows.values() for row in own)
+    counts = {key: count for key, count in dataset.manifest["rows"].items() if count}
+    assert counts == {"read": 620, "written": 620 - empty, "unused": empty}
+    assert dataset.manifest["runs"][0]["tokens"] == {s: sum(len(row["ids"]) for row in own) for s, own in rows.items()}
+    assert dataset.manifest["format_version"] == 2 and main(["verify", dataset.path]) == 0
+    assert {name: each.shape[1:] for name, each in dataset.to_numpy("test").items()} == dict.fromkeys(
+        [*LISTS, "segment_ids", "positions"], (8,)
+    )
+
+
+def test_a_shuffle_moves_whole_examples_and_a_copy_keeps_them(tmp_path):
+    rows = random_rows(2, 200)
+    spec = {"features": LISTS, "pack": {"length": 8}}
+    shuffled = convert(jsonl(tmp_path / "rows.jsonl", rows), tmp_path / "shuffled", spec, shuffle=1)
+    found, wanted = examples(shuffled.path), packed_plainly(rows, 8, "split")
+    assert found != wanted and sorted(found, key=repr_of) == sorted(wanted, key=repr_of)
+    copy = convert(shuffled.path, tmp_path / "copy", shards=3)
+    assert examples(copy.path) == found and copy.features == shuffled.features
+    with pytest.raises(UsageError, match="pack: differs"):
+        convert(shuffled.path, tmp_path / "again", {"pack": {"length": 4}})
+
+
+def repr_of(example):
+    return repr(sorted(example.items()))
+
+
+def test_appends_and_fit_from_pack_too_and_serving_neither_packs_nor_ends(tmp_path, capsys):
+    first, second = write(tmp_path / "1.txt", "a b\na a b c d\n"), write(tmp_path / "2.txt", "b\n\nb b\n")
+    spec = write(tmp_path / "spec.json", json.dumps(TEXT))
+    assert main(["convert", str(first), "--spec", str(spec), "--output", str(tmp_path / "out")]) == 0
+    assert "packed: 7 tokens, which fill 70.0% of their examples" in "".join(capsys.readouterr())
+    dataset = convert(second, tmp_path / "out", TEXT, append=True)
+    assert dataset.vocabulary("text") == ["<pad>", "</s>", "a", "b"] and dataset.manifest["cut"] == {"text": 2}
+    added = {"text": [3, 1, 3, 3, 1], "segment_ids": [1, 1, 2, 2, 2], "positions": [0, 1, 0, 1, 2]}
+    assert examples(dataset.path) == [
+        {"text": [2, 3, 1, 2, 2], "segment_ids": [1, 1, 1, 2, 2], "positions": [0, 1, 2, 0, 1]},
+        {"text": [3, 1, 0, 0, 0], "segment_ids": [1, 1, 0, 0, 0], "positions": [0, 1, 0, 0, 0]},
+        added,
+    ]
+    assert any("`pack` leaves out rows with no tokens: 1 row" in notice for notice in dataset.manifest["notices"])
+    assert examples(convert(second, tmp_path / "scored", fit_from=dataset.path).path) == [added]
+    with pytest.raises(UsageError, match="pack: differs"):
+        convert(first, tmp_path / "other", TEXT | {"pack": {"length": 6}}, fit_from=dataset.path)
+
+    served, prompts = dataset.export(tmp_path / "export"), ["b", "a a b c d"]
+    assert list(map(parsed, served.encode([{"text": each} for each in prompts]))) == [
+        {"text": [3]},
+        {"text": [2, 2, 3]},
+    ]
+    for batch in (served.transform({"text": prompts}), served.keras_layer()({"text": prompts})):
+        assert sorted(batch) == ["text", "text_mask"]
+        assert [list(map(int, row)) for row in batch["text"]] == [[3, 0, 0], [2, 2, 3]]
+    assert main(["report", dataset.path]) == 0
+
+
+def test_a_row_whose_lists_differ_in_length_is_bad_and_is_not_fitted_on(tmp_path):
+    rows = [
+        {"a": "x y", "b": [[1, 2], [3, 4]]},
+        {"a": "never", "b": [[5, 6], [7, 8]]},
+        {"a": "y"},
+        {"a": "y", "b": [[9, 9]]},
+    ]
+    file = jsonl(tmp_path / "rows.jsonl", rows)
+    spec = {"features": {"a": "text", "b": {"type": "int", "shape": [None, 2]}}, "pack": {"length": 4}}
+    with pytest.raises(DataError, match='line 2, column "b": it has 2 values, and "a" has 1'):
+        convert(file, tmp_path / "out", spec)
+    dataset = convert(file, tmp_path / "out", spec, max_rejects=2)
+    assert dataset.vocabulary("a") == ["<pad>", "y", "x"] and dataset.manifest["rows"]["rejected"] == 2
+    assert dataset.to_numpy()["b"].tolist() == [[[1, 2], [3, 4], [9, 9], [0, 0]]]
+
+
+def test_a_split_whose_files_lack_a_column_is_packed_without_it(tmp_path):
+    write(tmp_path / "in" / "train.csv", "a,b\n1 2,3 4\n")
+    write(tmp_path / "in" / "test.csv", "a\n5\n6\n")
+    features = dict.fromkeys("ab", {"type": "int", "separator": " "})
+    dataset = convert(tmp_path / "in", tmp_path / "out", {"features": features, "pack": {"length": 2}})
+    assert examples(dataset.path, "test") == [{"a": [5, 6], "segment_ids": [1, 2], "positions": [0, 0]}]
+    assert dataset.manifest["splits"]["test"]["missing"] == {"b": 1}
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"pack": {"overflow": "whole"}}, "pack: needs the examples' length"),
+        ({"pack": 128}, "pack: needs the examples' length"),
+        ({"pack": {"length": 2**20 + 1}}, "at most the limit of 1,048,576"),
+        ({"pack": {"length": 4, "overflow": "drop"}}, "pack.overflow"),
+        ({"features": {"text": "text", "n": "int"}}, "features.n: has one value for a row"),
+        ({"features": {"positions": {"type": "text", "from": "text"}}}, "`pack` adds a feature of this name"),
+    ],
+)
+def test_what_cannot_be_packed_is_refused_by_name(tmp_path, spec, message):
+    with pytest.raises(UsageError, match=message):
+        convert(write(tmp_path / "rows.csv", "text,n\na,1\n"), tmp_path / "out", TEXT | spec)
+
+
+def twice(rows):
+    return [rows, rows]
+
+
+def test_a_users_pipeline_packs_what_its_transform_gives(tmp_path):
+    spec = {"features": {"a": {"type": "int", "separator": " "}}, "pack": {"length": 4}}
+    file = write(tmp_path / "rows.csv", "a\n1 2\n3\n")
+    with open_job(file, tmp_path / "out", spec) as job, beam.Pipeline("FnApiRunner") as pipeline:
+        with pytest.raises(UsageError, match="With `pack`"):
+            EncodeExamples(job, serialized=True)
+        rows = pipeline | ReadRows(job) | beam.FlatMap(twice)
+        _ = rows | EncodeExamples(job, rows | BuildVocabularies(job)) | WriteShards(job)
+    assert [each["a"] for each in examples(tmp_path / "out")] == [[1, 2, 3, 1], [2, 3, 0, 0]]
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("overflow", ["split", "whole"])
+def test_banking77_loses_no_token_of_gpt2s_and_is_98_percent_full(tmp_path, public_data, overflow):
+    import tokenizers
+
+    name, end = "openai-community/gpt2", "<|endoftext|>"
+    feature = {"type": "text", "from": "text", "tokenizer": {"pretrained": name}, "end_token": end}
+    spec = {"features": {"ids": feature}, "pack": {"length": 128, "overflow": overflow}}
+    found = examples(convert(public_data / "banking77", tmp_path / "out", spec).path)
+    tokenizer = tokenizers.Tokenizer.from_pretrained(name).compile()
+    with open(public_data / "banking77" / "train.csv", newline="", encoding="utf-8") as file:
+        wanted = [tokenizer.encode(row["text"] + end).ids for row in csv.DictReader(file)]
+    segments = segments_of(found, "ids")
+    if overflow == "whole":
+        assert Counter(map(tuple, segments)) == Counter(map(tuple, wanted))
+    else:
+        assert [each for own in segments for each in own] == [each for own in wanted for each in own]
+    assert sum(map(len, wanted)) >= 0.98 * 128 * len(found)
