@@ -47,10 +47,12 @@ setup(
         "tqdm>=4.66",
         "webencodings>=0.5",
         "zlib-ng>=0.5",
+        "zstandard>=0.22",
     ],
     extras_require={
         "delta": ["deltalake>=1"],
         "gcp": ["apache-beam[gcp]"],
+        "grain": ["grain>=0.2.12"],
         "tokenizers": ["tokenizers>=0.20"],
         "torch": ["torch>=2.4"],
     },

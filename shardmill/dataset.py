@@ -54,6 +54,8 @@ class Dataset:
     @property
     def compression_type(self) -> str:
         """The compression, as `tf.data.TFRecordDataset` spells it."""
+        if "container" in self.manifest:
+            raise UsageError(f"{self.path} has ArrayRecord shards, which `TFRecordDataset` can't read. Use `to_tf`.")
         return {"gzip": "GZIP", "zlib": "ZLIB", "none": ""}[self.manifest["compression"]]
 
     def split_name(self, split: str | None = None) -> str:
@@ -94,8 +96,8 @@ class Dataset:
             raise UsageError(f"{quoted(name)} is not a feature with ids, nor a vocabulary. {suggestion(name, entries)}")
         return entries[name]["num_ids"]
 
-    def feature_spec(self, sequences: str = "padded") -> dict[str, Any]:
-        """What `tf.io.parse_example` and `tf.io.parse_single_example` take."""
+    def feature_spec(self, sequences: str = "padded") -> Any:
+        """What `tf.io.parse_example` takes or, for SequenceExamples, the two that `parse_sequence_example` takes."""
         from shardmill.reading.form import Form
         from shardmill.reading.tf_parse import feature_spec
 
@@ -126,6 +128,13 @@ class Dataset:
         from shardmill.reading.torch_reader import TorchDataset
 
         return TorchDataset(schedule)
+
+    def to_grain(self, split: str | None = None, **options: Unpack[ReaderOptions]) -> Any:
+        """A Grain dataset whose iterator resumes: a `MapDataset` of ArrayRecord shards, and else an `IterDataset`."""
+        schedule = self._schedule(split, options)
+        from shardmill.reading.grain_reader import to_grain
+
+        return to_grain(schedule, self.manifest.get("container", "tfrecord"))
 
     def encode(self, rows: RawRows) -> list[bytes]:
         """Raw rows as serialized Examples, exactly as `convert` writes them."""

@@ -11,7 +11,9 @@ from shardmill.errors import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="PATH", nargs="+", help="a dataset, or TFRecord files, folders or globs")
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="+", help="a dataset, or TFRecord or ArrayRecord files, folders or globs"
+    )
     parser.add_argument("-n", type=int, default=10, metavar="N", help="how many records (default: 10)")
     parser.add_argument("--split", metavar="S", help="a dataset's split (default: the training split, or the first)")
     parser.add_argument("--decode", action="store_true", help="show a dataset's tokens in place of their ids")
@@ -28,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _examples(path: str, split: str | None, decode: bool) -> Iterator[dict[str, Any]]:
-    from shardmill.containers.tfrecord_file import TFRecordFile
+    from shardmill.containers.any_file import open_records
     from shardmill.inspecting.paths import dataset_holding, find_files
     from shardmill.inspecting.preview import in_dataset_terms, show_records
     from shardmill.reading.shards import check_listing, read_shard, shards_of
@@ -43,7 +45,7 @@ def _examples(path: str, split: str | None, decode: bool) -> Iterator[dict[str, 
     elif split is not None:
         raise UsageError(f"--split needs a dataset's folder, and {path} is not one. Name the split's files instead.")
     for file in files:
-        examples = show_records(file, TFRecordFile(file))
+        examples = show_records(file, open_records(file))
         if held := dataset_holding(file):
             examples = in_dataset_terms(held[0], examples, decode)
         elif decode:

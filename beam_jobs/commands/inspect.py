@@ -34,7 +34,7 @@ def _describe(path: str, manifest: dict[str, Any]) -> Iterator[str]:
         rows = manifest["rows"]
         yield (
             f"{counted(rows['read'], 'row')} read, {row_counts({k: v for k, v in rows.items() if k != 'read'})}; "
-            f"compression: {manifest['compression']}"
+            + "; ".join(f"{key}: {manifest[key]}" for key in ("container", "record", "compression") if key in manifest)
         )
     else:
         yield "An export: it has no shards."

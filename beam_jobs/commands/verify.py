@@ -7,7 +7,9 @@ from shardmill.errors import counted, listed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", metavar="PATH", nargs="+", help="a dataset, or TFRecord files, folders or globs")
+    parser.add_argument(
+        "paths", metavar="PATH", nargs="+", help="a dataset, or TFRecord or ArrayRecord files, folders or globs"
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:

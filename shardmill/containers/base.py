@@ -1,7 +1,7 @@
 """What every container provides."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from shardmill.kernels.decode import Records
 from shardmill.kernels.strings import Strings
@@ -26,6 +26,9 @@ class ShardFile(Protocol):
 
 
 class Container:
+    compressions: ClassVar[tuple[str, ...]]  # the first is the default
+    has_index: ClassVar[bool] = False  # any record can be read alone
+
     def __init__(self, compression: str, level: int | None = None) -> None:
         self.compression, self.level = compression, level
 

@@ -11,6 +11,8 @@ from shardmill.kernels.strings import Strings
 
 
 class TFRecord(Container):
+    compressions = ("gzip", "zlib", "none")
+
     @property
     def suffix(self) -> str:
         return CODECS[self.compression].suffix

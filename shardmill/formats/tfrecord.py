@@ -1,9 +1,10 @@
-"""TFRecord files of Examples or SequenceExamples, from any tool. A row's "line" is its record's number."""
+"""TFRecord or ArrayRecord files of Examples or SequenceExamples, from any tool. A "line" is a record's number."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ import pyarrow as pa
 
 from shardmill import limits, storage
 from shardmill import manifest as manifests
-from shardmill.containers.tfrecord_file import TFRecordFile, compression_of
+from shardmill.containers.any_file import is_array_record, open_records
+from shardmill.containers.array_record_file import SIGNATURE, Index, read_index
+from shardmill.containers.tfrecord_file import compression_of
 from shardmill.errors import DataError
 from shardmill.formats.base import Layout, Piece, Source
 from shardmill.formats.columns import spread
@@ -35,8 +38,8 @@ class ShardLayout(Layout):
 
 
 class TFRecords(WalkedFormat):
-    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".zz")
-    magic = rb"[\0-\xff]{4}\0{4}[\0-\xff]{4}[\n\x12]"
+    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".zz", ".array_record", ".arrayrecord")
+    magic = rb"[\0-\xff]{4}\0{4}[\0-\xff]{4}[\n\x12]|" + re.escape(SIGNATURE)
     lists_columns = False
     has_types = True
     is_new = True
@@ -56,10 +59,18 @@ class TFRecords(WalkedFormat):
         return layout
 
     def can_cut(self, source: Source) -> bool:
+        if is_array_record(source.path):
+            return True
         with storage.store(source.path).open_read(source.path) as file:
             return compression_of(file, source.shown) == "none"
 
     def walk(self, source: Source, start: int, stop: int, must_search: bool) -> Walk:
+        if is_array_record(source.path):
+            positions, firsts = _index(source.path, source.size, source.stamp)
+            first, past = np.searchsorted(positions[:-1], [start, stop])
+            return Walk(
+                int(positions[first]) if must_search else start, int(positions[past]), int(firsts[past] - firsts[first])
+            )
         first, at, rows = -1 if must_search else start, start, 0
         while at < stop:
             size = min(stop - at, BATCH_BYTES)
@@ -71,13 +82,18 @@ class TFRecords(WalkedFormat):
         return Walk(first, min(at, source.size), rows)
 
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:
-        file = TFRecordFile(
+        file = open_records(
             source.path, start=piece.start, stop=piece.stop, before=piece.line - 1, longest=limits.ROW_BYTES
         )
         line = piece.line
         for records in _gathered(file):
             yield from _batches(source, records, line)
             line += len(records)
+
+
+@lru_cache(maxsize=2)
+def _index(path: str, size: int, stamp: int) -> Index:
+    return read_index(path)
 
 
 def _listed_shards(folder: str) -> dict[str, tuple[int, ShardLayout]]:
@@ -110,7 +126,8 @@ def _batches(source: Source, records: Records, line: int) -> Iterator[Rows]:
         if count:
             columns = _columns(source, records[at : at + count], seen, line + at)
             lines = np.arange(line + at, line + at + count)
-            sizes = {each.name.decode(): ListSize(0, 2) for each in seen if each.is_sequence}  # for their depth
+            nested = [] if isinstance(source.layout, ShardLayout) else [each for each in seen if each.is_sequence]
+            sizes = {each.name.decode(): ListSize(0, 2) for each in nested}  # for their depth
             yield Rows(columns, lines, [source.shown], typed_text=dict.fromkeys(columns, True), list_sizes=sizes)
         elif stop == Stop.NO_ROOM:
             raise DataError(f"{source.shown}, line {line + at}: the record {limits.TOO_MANY_COLUMNS}.")

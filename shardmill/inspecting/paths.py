@@ -5,11 +5,11 @@ import re
 from typing import NamedTuple
 
 from shardmill import manifest, storage
-from shardmill.containers.tfrecord_file import TFRecordFile
+from shardmill.containers.any_file import open_records
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, ShardmillError
 
-_TFRECORD_NAME = re.compile(r"tfrec|\.records?\b|\d{5}-of-\d{5}", re.IGNORECASE)
+_TFRECORD_NAME = re.compile(r"tfrec|array.?record|\.records?\b|\d{5}-of-\d{5}", re.IGNORECASE)
 _SIDE_FILE = re.compile(r"\.(json|jsonl|txt|md|yaml|yml|csv|html|pbtxt|idx|index|tfindex|crc)$", re.IGNORECASE)
 
 
@@ -56,7 +56,7 @@ def _is_tfrecord(path: str) -> bool:
     if _TFRECORD_NAME.search(name):
         return True
     try:
-        return next(iter(TFRecordFile(path)), None) is not None
+        return next(iter(open_records(path)), None) is not None
     except DataError:
         return False
 

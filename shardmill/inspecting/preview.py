@@ -4,14 +4,18 @@ import base64
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from shardmill import limits
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError
 from shardmill.features.alignment import IGNORED
-from shardmill.kernels.decode import BadExample, Records, decode_any
+from shardmill.kernels.decode import BadExample, Decoder, Records, Wanted, decode_any
+from shardmill.kernels.strings import offsets_of
+from shardmill.kernels.survey import steps_of, survey
 
 Shown = dict[str, list[Any]]
 
@@ -20,13 +24,28 @@ def show_records(path: str, blocks: Iterable[Records]) -> Iterator[Shown]:
     records = (record for block in blocks for record in block.to_objects())
     for number, record in enumerate(records, 1):
         try:
-            yield {name: _plain(values) for name, values in decode_any(record).items()}
+            yield _shown(record)
         except BadExample as error:
             raise DataError(f"{path}, record {number:,}: {error}.") from None
 
 
+def _shown(record: bytes) -> Shown:
+    """A feature list is a list of its steps."""
+    records = Records.of([record])
+    count, seen, _ = survey(records, limits.COLUMNS, limits.COLUMNS)
+    if not count:  # an Example may have a name twice, and the last counts
+        return {name: _plain(values) for name, values in decode_any(record).items()}
+    names = {each.name.decode(errors="surrogateescape"): each for each in seen}
+    columns = Decoder([Wanted(name, each.dtype or "bytes") for name, each in names.items()]).decode(records)
+    shown = {name: _plain(columns[name].values) for name in names}
+    for name in (name for name, each in names.items() if each.is_sequence):
+        ends = offsets_of(steps_of(records, names[name]).counts).tolist()
+        shown[name] = [shown[name][start:stop] for start, stop in pairwise(ends)]
+    return shown
+
+
 def in_dataset_terms(dataset: Dataset, examples: Iterable[Shown], with_tokens: bool) -> Iterator[Shown]:
-    """Features in the spec's order, and if asked, tokens in place of ids."""
+    """Features in the spec's order, each in one flat list, and if asked, tokens in place of ids."""
     vocabulary = cache(dataset.vocabulary)
 
     def tokens(name: str, ids: list[int]) -> list[Any]:
@@ -37,6 +56,8 @@ def in_dataset_terms(dataset: Dataset, examples: Iterable[Shown], with_tokens: b
 
     for example in examples:
         shown = {name: example[name] for name in dataset.features if name in example} | example
+        for name in shown.keys() & dataset.manifest.get("feature_lists", ()):
+            shown[name] = [value for step in shown[name] for value in (step if isinstance(step, list) else [step])]
         for name, feature in dataset.features.items() if with_tokens else ():
             if name in shown and feature.get("vocabulary") in dataset.manifest["vocabularies"]:
                 shown[name] = tokens(feature["vocabulary"], shown[name])

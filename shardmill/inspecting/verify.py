@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from shardmill import storage
-from shardmill.containers.tfrecord_file import TFRecordFile
+from shardmill.containers import CONTAINERS
+from shardmill.containers.any_file import open_records
 from shardmill.cores import usable_cores
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, counted, describe_os_error, quoted
@@ -46,7 +47,8 @@ def verify_files(paths: Iterable[str]) -> Iterator[Verdict]:
 def unlisted_shards(dataset: Dataset) -> list[str]:
     """Readers ignore these, but a glob in the user's own code would not."""
     listed = {path for split in dataset.splits for path in dataset.files(split)}
-    names = [name for name in storage.store(dataset.path).children(dataset.path) if ".tfrecord" in name]
+    children = storage.store(dataset.path).children(dataset.path)
+    names = [name for name in children if any(f".{container}" in name for container in CONTAINERS)]
     return sorted({storage.join(dataset.path, name) for name in names} - listed)
 
 
@@ -89,7 +91,7 @@ def _check_file(path: str) -> int:
         dataset, split = held
         shard = next(shard for shard in shards_of(dataset.path, dataset.manifest, split) if shard.path == path)
         return _check_shard(shard, _decoder(dataset))
-    return sum(map(len, TFRecordFile(path)))
+    return sum(map(len, open_records(path)))
 
 
 def _count_problems(dataset: Dataset) -> Iterator[str]:

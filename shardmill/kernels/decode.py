@@ -113,7 +113,10 @@ class BadExample(DataError):
 
 
 class Decoder:
-    """Decodes the wanted features of Examples and ignores their others. Threads may share one."""
+    """Decodes the wanted features of Examples and ignores their others. Threads may share one.
+
+    It reads SequenceExamples too, and gives a feature list's steps end to end.
+    """
 
     def __init__(self, wanted: Sequence[Wanted]) -> None:
         self._wanted = sorted(wanted, key=lambda each: _name_bytes(each.name))

@@ -36,7 +36,7 @@ class Values:
 def encode_examples(features: Mapping[str, Values], rows: np.ndarray) -> Strings:
     """A TFRecord frame for each of the chosen rows (int64 indices)."""
     features = {name: each for name, each in features.items() if each.present is None or each.present.any()}
-    keys = [_key_field(name) for name in features]  # held here while the kernels read them
+    keys = [key_field(name) for name in features]  # held here while the kernels read them
     columns = np.array(list(map(_describe, keys, features.values())), np.int64)
     bodies, offsets = np.empty(len(rows), np.int64), np.empty(len(rows) + 1, np.int64)
     size = _measure(columns, len(features), rows, len(rows), bodies, offsets)
@@ -58,8 +58,8 @@ def unframed(frames: Strings) -> list[bytes]:
     return [frame[12:-4] for frame in frames]
 
 
-def _describe(key_field: tuple[bytes, int, int], values: Values) -> tuple[int, ...]:
-    _, key, key_size = key_field
+def _describe(field: tuple[bytes, int, int], values: Values) -> tuple[int, ...]:
+    _, key, key_size = field
     if isinstance(values.data, Strings):
         kind, data, byte_offsets = _BYTES, values.data.data, values.data.offsets
     else:
@@ -69,7 +69,7 @@ def _describe(key_field: tuple[bytes, int, int], values: Values) -> tuple[int, .
 
 
 @cache
-def _key_field(name: str) -> tuple[bytes, int, int]:
+def key_field(name: str) -> tuple[bytes, int, int]:
     """The encoded name, with its address and size."""
     text = name.encode()
     field, length = bytearray(b"\n"), len(text)

@@ -28,7 +28,7 @@ def _suffix(path: str) -> str:
     stem, dot, ending = path.lower().rpartition(".")
     if dot + ending in streams.COMPRESSED_SUFFIXES:
         ending = stem.rpartition(".")[2]
-    return "." + (_SHARD_NUMBER.sub("", ending) if ending.startswith("tfrecord") else ending)
+    return "." + (_SHARD_NUMBER.sub("", ending) if ending.startswith(("tfrecord", "array")) else ending)
 
 
 def known_format(path: str) -> str | None:

@@ -91,7 +91,9 @@ def follow_original(folders: Folders, plan: Plan, given: Spec) -> None:
         split=split,
         pack=None,  # the records are packed already
         types={name: Feature(type="timestamp", unit=time.unit or "s")} if time.type == "timestamp" else {},
-        output=plan.spec.output,
+        output=plan.spec.output
+        if plan.is_append or given.output.record
+        else replace(plan.spec.output, record=original.manifest.get("record")),
     )
 
 
@@ -123,6 +125,13 @@ def _meaning(manifest: manifests.Manifest) -> dict[str, Any]:
     }
 
 
+def described(plan: Plan, spec: Spec, features: dict[str, Any]) -> tuple[Spec, dict[str, Any]]:
+    """The spec and the features that the manifest will have, which in a copy are not those that the run works by."""
+    if not isinstance(plan.inherited, Original):
+        return spec, features
+    return from_data(plan.inherited.manifest["spec"]), plan.inherited.manifest["features"]
+
+
 def spec_to_show(plan: Plan, spec: Spec) -> Spec:
     """For `spec.yaml`, which must make this dataset again."""
     if not isinstance(plan.inherited, Original):
@@ -142,5 +151,6 @@ def as_original(plan: Plan, manifest: manifests.Manifest) -> manifests.Manifest:
         kept["spec"] = original["spec"] | {key: manifest["spec"][key] for key in own}
     if is_split_again or original.get(SPLIT_AGAIN):
         kept[SPLIT_AGAIN] = True
-    kept["format_version"] = 2 if SPLIT_AGAIN in kept else original["format_version"]
+    is_new = SPLIT_AGAIN in kept or "container" in manifest or "record" in manifest
+    kept["format_version"] = 2 if is_new else original["format_version"]
     return {key: value for key, value in manifest.items() if key in kept or key not in _OF_RAW_ROWS} | kept

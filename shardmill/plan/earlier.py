@@ -9,6 +9,7 @@ from shardmill.formats.typed import class_names
 from shardmill.plan.copies import follow_original
 from shardmill.plan.inherit import inherit
 from shardmill.plan.model import Inherited, Plan
+from shardmill.plan.output import settled
 from shardmill.plan.pretrained import tokenizer_path
 from shardmill.plan.resolve import bind
 from shardmill.publishing import destination
@@ -32,18 +33,13 @@ def start_from_earlier(folders: Folders, plan: Plan) -> None:
             f"The output holds {counted(len(foreign), 'shard')} that no dataset lists: {listed(foreign, 3)}. "
             "Shardmill leaves such files alone, so a glob of the folder will find them."
         )
-    compression = plan.spec.output.compression
     if earlier and request.append:
         manifests.check_complete(earlier, folders.output)
         if not earlier["runs"]:
             raise UsageError(f"{folders.output} is an export, which is frozen. Use it with --fit-from.")
-        if compression not in (None, earlier["compression"]):
-            raise UsageError(
-                f"compression: {folders.output} has {earlier['compression']}, which --append can't change."
-            )
         if request.fit_from not in (None, folders.output, earlier["fit_from"]):
             plan.notices.append(f"{folders.output} keeps its own ids: it was not fitted from {request.fit_from}.")
-        plan.is_append, plan.inherited, compression = True, Inherited(folders.output, earlier), earlier["compression"]
+        plan.is_append, plan.inherited = True, Inherited(folders.output, earlier)
     elif request.fit_from:
         try:
             plan.inherited = Inherited(request.fit_from, manifests.load(request.fit_from))
@@ -58,7 +54,9 @@ def start_from_earlier(folders: Folders, plan: Plan) -> None:
 
         held = from_data(manifest["spec"])
         plan.spec = inherit(plan.spec, held, folder, plan.is_append, request.input_keys, is_same_tokenizer)
-    plan.spec = replace(plan.spec, output=replace(plan.spec.output, compression=compression or "gzip"))
+    plan.spec = replace(
+        plan.spec, output=settled(plan.spec.output, earlier if plan.is_append else None, folders.output)
+    )
 
 
 def follow_sources(folders: Folders, plan: Plan, given: Spec) -> None:

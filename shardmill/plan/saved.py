@@ -13,7 +13,8 @@ from shardmill.plan.choosing import known_format
 from shardmill.plan.finding import Found, is_stray, path_matches
 
 _OWN_FILE = re.compile(
-    r"(vocabularies|tokenizers|tables)/.*|(manifest|features|dataset_info)\.json|rejects\.jsonl|.*\.tfrecord.*"
+    r"(vocabularies|tokenizers|tables)/.*|(manifest|features|dataset_info)\.json|rejects\.jsonl"
+    r"|.*\.(tfrecord|array_record).*"
 )
 _Walked = Mapping[str, storage.FileInfo]
 

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from shardmill.containers import container_of
 from shardmill.manifest import Manifest
 
 _CLASSES = "tensorflow_datasets.core.features."
@@ -14,7 +15,9 @@ _TEMPLATE = "{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}"
 def metadata_files(manifest: Manifest) -> dict[str, bytes]:
     """By file name; none where TFDS could not find the shards or name the splits."""
     splits = {name: split for name, split in manifest["splits"].items() if split["examples"]}  # TFDS can't read others
-    if manifest["compression"] != "none" or not splits or not all(_can_find(*each) for each in splits.items()):
+    container = container_of(manifest)  # which TFDS calls by the same name, and takes for the shards' suffix
+    is_readable = "record" not in manifest and (container == "array_record" or manifest["compression"] == "none")
+    if not (is_readable and splits and all(_can_find(name, split, container) for name, split in splits.items())):
         return {}
     missing = {name for split in splits.values() for name in split.get("missing", {})}
     features = {name: _tensor(feature, name in missing) for name, feature in manifest["features"].items()}
@@ -22,7 +25,7 @@ def metadata_files(manifest: Manifest) -> dict[str, bytes]:
         "dataset_info.json": {
             "name": "shardmill",
             "version": "1.0.0",
-            "fileFormat": "tfrecord",
+            "fileFormat": container,
             "splits": [_split_info(name, split["shards"]) for name, split in splits.items()],
         },
         "features.json": {
@@ -33,10 +36,10 @@ def metadata_files(manifest: Manifest) -> dict[str, bytes]:
     return {name: json.dumps(document, indent=1).encode() + b"\n" for name, document in documents.items()}
 
 
-def _can_find(name: str, split: dict[str, Any]) -> bool:
+def _can_find(name: str, split: dict[str, Any], suffix: str) -> bool:
     count = len(split["shards"])
     digits = max(5, len(str(count)))
-    paths = [f"{name}-{index:0{digits}d}-of-{count:0{digits}d}.tfrecord" for index in range(count)]
+    paths = [f"{name}-{index:0{digits}d}-of-{count:0{digits}d}.{suffix}" for index in range(count)]
     # In TFDS, "all" is the union of the splits.
     is_usable = name != "all" and re.fullmatch(r"[\w-]+", name) and any(map(str.isalnum, name))
     return bool(is_usable) and paths == [shard["path"] for shard in split["shards"]]

@@ -12,10 +12,13 @@ from shardmill.reading.schedule import SHARDS_AT_ONCE, Schedule
 from shardmill.reading.shards import read_shard
 
 
-def read_epoch(schedule: Schedule, epoch: int) -> Iterator[Records]:
-    """Blocks of any size. Every shard is read to its end, where it is checked, even if a remainder is dropped."""
-    blocks = _shuffled(schedule, epoch) if schedule.options.shuffle else _in_order(schedule.stretches)
-    left = schedule.examples
+def read_epoch(schedule: Schedule, epoch: int, skip: int = 0) -> Iterator[Records]:
+    """Blocks of any size. Every shard is read to its end, where it is checked, even if a remainder is dropped.
+
+    The first `skip` records are left out, and a shard that holds only such records need not be opened.
+    """
+    blocks = _shuffled(schedule, epoch, skip) if schedule.options.shuffle else _in_order(schedule.stretches, skip)
+    left = schedule.examples - skip
     for block in blocks:
         if left > 0:
             yield block[:left]
@@ -51,17 +54,39 @@ def read_stretch(stretch: Stretch) -> Iterator[Records]:
             yield kept
 
 
-def _in_order(stretches: Iterable[Stretch]) -> Iterator[Records]:
-    for stretch in stretches:
-        yield from read_stretch(stretch)
+def _in_order(stretches: Iterable[Stretch], skip: int) -> Iterator[Records]:
+    for shard, rows in stretches:
+        if rows[skip:]:
+            yield from read_stretch(Stretch(shard, rows[skip:]))
+        skip = max(0, skip - len(rows))
 
 
-def _shuffled(schedule: Schedule, epoch: int) -> Iterator[Records]:
+def _shuffled(schedule: Schedule, epoch: int, skip: int) -> Iterator[Records]:
     random = np.random.default_rng(np.random.SeedSequence(schedule.seed, spawn_key=(epoch, *schedule.stream)))
     stretches = [schedule.stretches[index] for index in random.permutation(len(schedule.stretches))]
-    sources = (regroup(read_stretch(stretch), schedule.draw) for stretch in stretches)
-    for window in regroup(_in_turns(sources), schedule.window):
-        yield window[random.permutation(len(window))]
+    passed, skip = divmod(skip, schedule.window)
+    for _ in range(passed):
+        random.permutation(schedule.window)
+    for window in regroup(_drawn(stretches, schedule.draw, passed * schedule.window), schedule.window):
+        yield window[random.permutation(len(window))[skip:]]
+        skip = 0
+
+
+def _drawn(stretches: Iterable[Stretch], size: int, skip: int) -> Iterator[Records]:
+    """`size` records from each in its turn. The turns that are skipped follow from the counts alone."""
+    nothing = Records.of([])
+
+    def turns(stretch: Stretch) -> Iterator[Records]:
+        nonlocal skip
+        rows = stretch.rows
+        while rows and skip >= len(rows[:size]):
+            skip, rows = skip - len(rows[:size]), rows[size:]
+            yield nothing
+        for block in regroup(read_stretch(Stretch(stretch.shard, rows)), size) if rows else ():
+            block, skip = block[skip:], 0
+            yield block
+
+    return _in_turns(map(turns, stretches))
 
 
 def _in_turns(sources: Iterator[Iterator[Records]]) -> Iterator[Records]:

@@ -9,6 +9,7 @@ from typing import Any
 from shardmill.errors import DataError, UsageError, counted, listed, quoted, suggestion
 from shardmill.manifest import Manifest
 from shardmill.reading.options import Options, check_options
+from shardmill.reading.padding import Padding, paddings
 
 
 class MissingValueWarning(UserWarning):
@@ -25,6 +26,7 @@ class Field:
     num_ids: int = 0
     mask: str | None = None  # the key of its mask
     frame: tuple[int, ...] = ()  # where the length varies: the shape of each item
+    padding: Padding = Padding()
 
     @property
     def width(self) -> int | None:
@@ -41,8 +43,9 @@ class Form:
     fields: tuple[Field, ...]
     sequences: str
     image_size: tuple[int, int] | None
-    label: str | None
+    label: str | tuple[str, ...] | None
     weight: str | None = None
+    feature_lists: Mapping[str, int | None] | None = None  # the values in a step; None where the records are Examples
 
     @classmethod
     def stored(cls, manifest: Manifest, sequences: str) -> "Form":
@@ -51,14 +54,14 @@ class Form:
             Field(name, each["dtype"], _shape(each), each.get("unknown_id"), frame=_frame(each))
             for name, each in features.items()
         )
-        return cls(tuple(fields), check_options({"sequences": sequences}).sequences, None, None)
+        return cls(tuple(fields), check_options({"sequences": sequences}).sequences, None, None, None, _lists(manifest))
 
     @classmethod
     def of(cls, manifest: Manifest, options: Options) -> "Form":
         features = manifest["features"]
         names = _chosen_names(features, options)
         encodings = _encodings(features, options)
-        masked = set(options.masks)
+        masked, padded = set(options.masks), paddings(features, options)
         fields = []
         for name in names:
             feature, encoding = features[name], encodings.get(name)
@@ -69,33 +72,37 @@ class Form:
                     f"The mask of {quoted(name)} would hide the feature {quoted(mask)}. Rename that feature in the "
                     "spec, leave it out with `features=[...]`, or read without that mask."
                 )
-            ids = feature.get("num_ids", 0)
+            ids, padding = feature.get("num_ids", 0), padded.get(name, Padding())
             dtype, unknown_id = feature["dtype"], feature.get("unknown_id")
-            fields.append(Field(name, dtype, _shape(feature), unknown_id, encoding, ids, mask, _frame(feature)))
-        return cls(tuple(fields), options.sequences, options.image_size, options.label, options.weight)
+            fields.append(
+                Field(name, dtype, _shape(feature), unknown_id, encoding, ids, mask, _frame(feature), padding)
+            )
+        return cls(
+            tuple(fields), options.sequences, options.image_size, options.label, options.weight, _lists(manifest)
+        )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
 
     def with_label(self, batch: dict[str, Any]) -> Any:
         """The batch as a reader yields it."""
         if self.label is None:
             return batch
-        return batch, *(batch.pop(name) for name in (self.label, self.weight) if name is not None)
+        label = batch.pop(self.label) if isinstance(self.label, str) else {name: batch.pop(name) for name in self.label}
+        return (batch, label) if self.weight is None else (batch, label, batch.pop(self.weight))
 
     def check_label(self, missing: Mapping[str, int], where: str) -> None:
         """`missing` counts the examples that lack each feature."""
-        if self.label is not None and (count := missing.get(self.label)):
-            raise DataError(f"{counted(count, 'example')} {where} {'has' if count == 1 else 'have'} {self.no_label}")
+        for name in self.labels:
+            if count := missing.get(name):
+                verb = "has" if count == 1 else "have"
+                raise DataError(f"{counted(count, 'example')} {where} {verb} {no_label(name)}")
         if self.weight is not None and (count := missing.get(self.weight)):
             raise DataError(
                 f"The weight {quoted(self.weight)} is missing in {counted(count, 'example')} {where}. Read without "
                 "`weight`, or give the feature a `default` in the spec."
             )
-
-    @property
-    def no_label(self) -> str:
-        return (
-            f"no label {quoted(self.label)}. Read without `label`, or give the feature a `default` or "
-            "`required: true` in the spec."
-        )
 
     def warn_of_missing_ints(self, missing: Mapping[str, int], where: str, stacklevel: int) -> bool:
         """Warn where a missing value can't be told from a real 0, and say whether there was any."""
@@ -113,6 +120,15 @@ class Form:
                 stacklevel=stacklevel + 1,
             )
         return bool(names)
+
+
+def no_label(name: str) -> str:
+    advice = "Read without `label`, or give the feature a `default` or `required: true` in the spec."
+    return f"no label {quoted(name)}. {advice}"
+
+
+def _lists(manifest: Manifest) -> Mapping[str, int | None] | None:
+    return manifest.get("feature_lists", {}) if "record" in manifest else None
 
 
 def _shape(feature: Mapping[str, Any]) -> tuple[int, ...] | None:
@@ -136,13 +152,14 @@ def marked_features(features: Mapping[str, Any]) -> set[str]:
 
 
 def _chosen_names(features: Mapping[str, Any], options: Options) -> dict[str, None]:
-    apart = {option: name for option in ("label", "weight") if (name := getattr(options, option)) is not None}
-    for option, name in apart.items():
-        _check_names(option, [name], features)
+    weights = () if options.weight is None else (options.weight,)
+    _check_names("label", options.labels, features)
+    _check_names("weight", weights, features)
+    apart = (*options.labels, *weights)
     _check_names("features", options.features or (), features)
-    left_out = marked_features(features) - set(apart.values()) if apart else set()
+    left_out = marked_features(features) - set(apart) if apart else set()
     usual = [name for name in features if name not in left_out]
-    names = dict.fromkeys(usual if options.features is None else (*options.features, *apart.values()))
+    names = dict.fromkeys(usual if options.features is None else (*options.features, *apart))
     if not names:
         raise UsageError("`features` is empty: name at least one feature.")
     for option in ("one_hot", "multi_hot", "masks"):

@@ -9,7 +9,8 @@ import numpy as np
 from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
 from shardmill.kernels.strings import offsets_of
-from shardmill.reading.form import Field, Form
+from shardmill.reading.form import Field, Form, no_label
+from shardmill.reading.padding import too_long
 
 
 class Sparse(NamedTuple):
@@ -25,7 +26,7 @@ class BatchMaker:
         self.form = form
         fields = form.fields
         # A list with no values is a label all the same. Only the manifest can tell that from a missing one.
-        self._fixed_label = next((each.name for each in fields if each.name == form.label and each.width), None)
+        self._fixed_labels = [each.name for each in fields if each.name in form.labels and each.width]
         self._decoder = Decoder([Wanted(each.name, each.dtype, each.width, each.unknown_id or 0) for each in fields])
 
     def decode(self, records: Records) -> dict[str, Column]:
@@ -36,10 +37,10 @@ class BatchMaker:
         for field in (each for each in self.form.fields if each.frame):
             if (columns[field.name].counts % math.prod(field.frame)).any():
                 raise DataError(f"A record doesn't match the manifest: {quoted(field.name)} ends inside a frame.")
-        if self._fixed_label is not None:
-            values, counts = columns[self._fixed_label]
+        for name in self._fixed_labels:
+            values, counts = columns[name]
             if not counts.all() or (values.dtype == np.float32 and np.isnan(values).any()):
-                raise DataError(f"An example has {self.form.no_label}")
+                raise DataError(f"An example has {no_label(name)}")
         return columns
 
     def batches(self, columns: dict[str, Column], batch_size: int | None) -> Iterator[dict[str, Any]]:
@@ -96,9 +97,14 @@ class BatchMaker:
             return _ragged(values if depth is None else _one_hot(values, depth), counts), counts > 0
         if self.form.sequences == "sparse":
             return _sparse(values, counts, depth), counts > 0
-        mask = np.arange(counts.max(initial=0)) < counts[:, None]
-        padding = b"" if field.dtype == "bytes" else 0 if depth is None else -1
-        padded = np.full(mask.shape + field.frame, padding, values.dtype)
+        (length, padding), longest = field.padding, int(counts.max(initial=0))
+        if length is not None and longest > length:
+            raise DataError(str(longest).join(too_long(field.name, length)))
+        if padding is None:
+            padding = b"" if field.dtype == "bytes" else 0 if depth is None else -1
+        mask = np.arange(length or longest) < counts[:, None]
+        padded = np.empty(mask.shape + field.frame, values.dtype)
+        padded.fill(padding)
         padded[mask] = values
         return padded if depth is None else _one_hot(padded, depth), mask
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, TypedDict
 
 from shardmill.errors import UsageError, quoted, suggestion
@@ -19,9 +19,11 @@ class ReaderOptions(TypedDict, total=False):
     epochs: int | None
     shard: tuple[int, int] | None
     features: Sequence[str] | None
-    label: str | None
+    label: str | Sequence[str] | None
     weight: str | None
     sequences: str
+    pad_to: int | Mapping[str, int] | None
+    pad_value: Mapping[str, int | float | str | bytes] | None
     image_size: tuple[int, int] | None
     one_hot: Sequence[str]
     multi_hot: Sequence[str]
@@ -40,13 +42,19 @@ class Options:
     epochs: int | None = 1
     shard: tuple[int, int] | None = None
     features: tuple[str, ...] | None = None
-    label: str | None = None
+    label: str | tuple[str, ...] | None = None
     sequences: str = "padded"
     image_size: tuple[int, int] | None = None
     one_hot: tuple[str, ...] = ()
     multi_hot: tuple[str, ...] = ()
     masks: tuple[str, ...] = ()
     weight: str | None = None
+    pad_to: int | tuple[tuple[str, int], ...] | None = None
+    pad_value: tuple[tuple[str, Any], ...] | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if isinstance(self.label, str) else self.label or ()
 
 
 def check_options(given: Mapping[str, Any]) -> Options:
@@ -61,10 +69,12 @@ def check_options(given: Mapping[str, Any]) -> Options:
     options = Options(**checked)
     if options.drop_remainder and options.batch_size is None:
         raise UsageError("`drop_remainder` needs a `batch_size`.")
-    if options.weight is not None and options.label in (None, options.weight):
+    if options.weight is not None and (not options.labels or options.weight in options.labels):
         raise UsageError("`weight` needs a `label`, which is another feature.")
     if options.shuffle_buffer and not options.shuffle:
         raise UsageError("`shuffle_buffer` needs `shuffle=True`.")
+    if (options.pad_to or options.pad_value) and options.sequences != "padded":
+        raise UsageError(f'`pad_to` and `pad_value` need `sequences="padded"`, not "{options.sequences}".')
     return options
 
 
@@ -125,6 +135,30 @@ def _names(name: str, value: Any) -> tuple[str, ...]:
     return names
 
 
+def _label(name: str, value: Any) -> str | tuple[str, ...]:
+    if isinstance(value, str):
+        return value
+    names = tuple(value) if isinstance(value, Iterable) else ()
+    if not names or not all(isinstance(each, str) for each in names) or len(set(names)) < len(names):
+        raise _wrong(name, value, "a feature's name, or a list of different names")
+    return names
+
+
+def _pad_to(name: str, value: Any) -> int | tuple[tuple[str, int], ...]:
+    if _is_whole(value, 1):
+        return int(value)
+    if not isinstance(value, Mapping) or not all(isinstance(k, str) and _is_whole(v, 1) for k, v in value.items()):
+        raise _wrong(name, value, 'a length from 1, or one for each feature, as in {"ids": 128}')
+    return tuple((key, int(length)) for key, length in value.items())
+
+
+def _pad_value(name: str, value: Any) -> tuple[tuple[str, Any], ...]:
+    kinds = (Real, str, bytes)
+    if not isinstance(value, Mapping) or not all(isinstance(k, str) and isinstance(v, kinds) for k, v in value.items()):
+        raise _wrong(name, value, 'a value for each feature, as in {"tags": -100}')
+    return tuple(value.items())
+
+
 def _sequences(name: str, value: Any) -> str:
     if value not in SEQUENCES:
         raise _wrong(name, value, '"padded", "ragged" or "sparse"')
@@ -140,9 +174,11 @@ _CHECKS: dict[str, Any] = {
     "epochs": _positive,
     "shard": _shard,
     "features": _names,
-    "label": _name,
+    "label": _label,
     "weight": _name,
     "sequences": _sequences,
+    "pad_to": _pad_to,
+    "pad_value": _pad_value,
     "image_size": _size,
     "one_hot": _names,
     "multi_hot": _names,

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shardmill import storage
-from shardmill.containers import CONTAINERS, DEFAULT
+from shardmill.containers import CONTAINERS, DEFAULT, container_of
+from shardmill.containers.base import ShardFile
 from shardmill.containers.tfrecord_file import BLOCK_BYTES
 from shardmill.errors import DataError, counted
 from shardmill.kernels.crc import crc32c
@@ -24,28 +25,39 @@ class Shard(NamedTuple):
     examples: int
     size: int
     crc32c: int
+    container: str = DEFAULT
+
+    def open(self) -> ShardFile:
+        return CONTAINERS[self.container](self.compression).open(self.path)
 
 
 def shards_of(folder: str, manifest: Manifest, split: str) -> list[Shard]:
-    compression = manifest["compression"]
+    compression, container = manifest["compression"], container_of(manifest)
     return [
-        Shard(storage.join(folder, each["path"]), compression, each["examples"], each["bytes"], int(each["crc32c"], 16))
+        Shard(
+            storage.join(folder, each["path"]),
+            compression,
+            each["examples"],
+            each["bytes"],
+            int(each["crc32c"], 16),
+            container,
+        )
         for each in manifest["splits"][split]["shards"]
     ]
 
 
 def read_shard(shard: Shard) -> Iterator[Records]:
     """The shard's records. The last block is held back until the whole file has proved right."""
-    file = CONTAINERS[DEFAULT](shard.compression).open(shard.path)
+    file = shard.open()
     held = None
     for block in file:
         if file.count > shard.examples:
-            raise _not_the_same(shard, f"it has more than {counted(shard.examples, 'record')}")
+            raise not_the_same(shard, f"it has more than {counted(shard.examples, 'record')}")
         if held is not None:
             yield held
         held = block
     if file.count != shard.examples:
-        raise _not_the_same(shard, f"it has {counted(file.count, 'record')}, not {shard.examples:,}")
+        raise not_the_same(shard, f"it has {counted(file.count, 'record')}, not {shard.examples:,}")
     _check_file(shard, FileInfo(shard.path, file.size, 0, file.crc32c))
     if held is not None:
         yield held
@@ -87,13 +99,15 @@ def record_size(shards: Sequence[Shard]) -> int:
     filled = [shard for shard in shards if shard.examples]
     if not filled:
         return 1
+    if filled[0].container != DEFAULT:  # whose smallest file is far larger than its records
+        return int(_first_record_size(filled[0])) + 1
     stored = sum(shard.size for shard in filled) / sum(shard.examples for shard in filled)
     return int(stored if filled[0].compression == "none" else max(stored, _first_record_size(filled[0]))) + 1
 
 
 @lru_cache(maxsize=64)
 def _first_record_size(shard: Shard) -> float:
-    for block in CONTAINERS[DEFAULT](shard.compression).open(shard.path):
+    for block in shard.open():
         return float((block.stops - block.starts).mean())
     return 0
 
@@ -102,11 +116,11 @@ def _check_file(shard: Shard, info: FileInfo | None) -> FileInfo:
     if info is None:
         raise DataError(f"{shard.path} is missing.")
     if info.size != shard.size:
-        raise _not_the_same(shard, f"it has {counted(info.size, 'byte')}, not {shard.size:,}")
+        raise not_the_same(shard, f"it has {counted(info.size, 'byte')}, not {shard.size:,}")
     if info.crc32c not in (None, shard.crc32c):
-        raise _not_the_same(shard, "its checksum differs")
+        raise not_the_same(shard, "its checksum differs")
     return info
 
 
-def _not_the_same(shard: Shard, how: str) -> DataError:
+def not_the_same(shard: Shard, how: str) -> DataError:
     return DataError(f"{shard.path} is not the shard that the manifest lists: {how}. It was cut, damaged or replaced.")

@@ -1,24 +1,46 @@
-"""Serialized Examples to TensorFlow batches. numpy_batch.py is its twin."""
+"""Serialized records to TensorFlow batches. numpy_batch.py is its twin."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from shardmill.reading.form import Field, Form
+from shardmill.reading.form import Field, Form, no_label
+from shardmill.reading.padding import too_long
 
 _DTYPES = {"int64": tf.int64, "float32": tf.float32, "bytes": tf.string}
 
 
-def feature_spec(form: Form) -> dict[str, Any]:
-    return {
-        field.name: _sequence_spec(field, form.sequences)
-        if field.shape is None
-        else tf.io.FixedLenFeature(list(field.shape), _DTYPES[field.dtype], _default(field))
+def feature_spec(form: Form) -> Any:
+    """For SequenceExamples, a pair: that of the context, and that of the feature lists."""
+    if (lists := form.feature_lists) is None:
+        return {field.name: _spec(field, form.sequences) for field in form.fields}
+    unpadded = "ragged" if form.sequences == "padded" else form.sequences  # TensorFlow pads only steps of one size
+    context = {field.name: _spec(field, unpadded) for field in form.fields if field.name not in lists}
+    return context, {
+        field.name: _list_spec(field, unpadded if lists[field.name] is None else form.sequences, lists[field.name])
         for field in form.fields
+        if field.name in lists
     }
+
+
+def _spec(field: Field, sequences: str) -> Any:
+    if field.shape is None:
+        return _sequence_spec(field, sequences)
+    return tf.io.FixedLenFeature(list(field.shape), _DTYPES[field.dtype], _default(field))
+
+
+def _list_spec(field: Field, sequences: str, step_width: int | None) -> Any:
+    dtype = _DTYPES[field.dtype]
+    if sequences == "padded" or (field.shape and step_width):
+        step = field.shape[1:] if field.shape else field.frame
+        return tf.io.FixedLenSequenceFeature(list(step), dtype, allow_missing=True)
+    return (
+        tf.io.VarLenFeature(dtype) if sequences == "sparse" else tf.io.RaggedFeature(dtype, row_splits_dtype=tf.int64)
+    )
 
 
 def _sequence_spec(field: Field, sequences: str) -> Any:
@@ -47,44 +69,89 @@ def needs_whole_batches(form: Form) -> bool:
 
 def parse(form: Form, records: Any) -> dict[str, Any]:
     """The stored values: a dense tensor for a fixed shape, with its mask if asked, and else a ragged one."""
+    lists = [each for each in form.fields if each.name in (form.feature_lists or ())]
     # The parser can't say where it used a default, so a feature that needs a mask is parsed as ragged.
     ragged = [each for each in form.fields if each.shape is None or (each.mask and each.dtype != "float32")]
-    ragged_names = {field.name for field in ragged}
-    dense = [field for field in form.fields if field.name not in ragged_names]
-    # `tf.io.parse_example` adds several nodes for each feature, which takes seconds with thousands of them.
+    ragged = [each for each in ragged if each not in lists]
+    not_dense = {field.name for field in (*ragged, *lists)}
+    dense = [field for field in form.fields if field.name not in not_dense]
+    parser = _parse_sequence_examples if lists else _parse_examples
+    dense_values, ragged_values, row_splits = parser(records, dense, ragged, lists)
+    batch = {field.name: values for field, values in zip(dense, dense_values, strict=True)}
+    for field, values, splits in zip((*ragged, *lists), ragged_values, row_splits, strict=True):
+        rows = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
+        batch.update({field.name: rows} if field.shape is None else _fixed_with_mask(field, rows))
+    for field in (each for each in form.fields if each.shape is not None):
+        if field.mask and field.dtype == "float32":
+            batch[field.mask] = ~tf.math.is_nan(batch[field.name])
+        # The manifest's counts refuse a label that is left out, but not a NaN in a stack.
+        if field.name in form.labels and field.dtype == "float32" and field.shape:
+            is_whole = ~tf.reduce_any(tf.math.is_nan(batch[field.name]))
+            with tf.control_dependencies(
+                [tf.raw_ops.Assert(condition=is_whole, data=[f"An example has {no_label(field.name)}"])]
+            ):
+                batch[field.name] = tf.identity(batch[field.name])
+    return batch
+
+
+def _keys(fields: Sequence[Field]) -> Any:
+    return tf.constant([field.name for field in fields], tf.string)
+
+
+def _defaults(fields: Sequence[Field]) -> list[Any]:
     constant = cache(lambda dtype, shape, fill: tf.constant(fill, _DTYPES[dtype], shape))
+    return [constant(field.dtype, field.shape, field.fill) for field in fields]
+
+
+def _parse_examples(records: Any, dense: list[Field], ragged: list[Field], _: list[Field]) -> tuple[Any, Any, Any]:
+    # `tf.io.parse_example` adds several nodes for each feature, which takes seconds with thousands of them.
     parsed = tf.raw_ops.ParseExampleV2(
         serialized=records,
-        names=tf.constant([], tf.string),
-        sparse_keys=tf.constant([], tf.string),
-        dense_keys=tf.constant([field.name for field in dense], tf.string),
-        ragged_keys=tf.constant([field.name for field in ragged], tf.string),
-        dense_defaults=[constant(field.dtype, field.shape, field.fill) for field in dense],
+        names=_keys([]),
+        sparse_keys=_keys([]),
+        dense_keys=_keys(dense),
+        ragged_keys=_keys(ragged),
+        dense_defaults=_defaults(dense),
         num_sparse=0,
         sparse_types=[],
         ragged_value_types=[_DTYPES[field.dtype] for field in ragged],
         ragged_split_types=[tf.int64] * len(ragged),
         dense_shapes=[field.shape for field in dense],
     )
-    batch = {field.name: values for field, values in zip(dense, parsed.dense_values, strict=True)}
-    batch.update({field.mask: ~tf.math.is_nan(batch[field.name]) for field in dense if field.mask})
-    for field, values, splits in zip(ragged, parsed.ragged_values, parsed.ragged_row_splits, strict=True):
-        rows = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-        batch.update({field.name: rows} if field.shape is None else _fixed_with_mask(field, rows))
-    for field in dense:
-        # The manifest's counts refuse a label that is left out, but not a NaN in a stack.
-        if field.name == form.label and field.dtype == "float32" and field.shape:
-            is_whole = ~tf.reduce_any(tf.math.is_nan(batch[field.name]))
-            with tf.control_dependencies(
-                [tf.raw_ops.Assert(condition=is_whole, data=[f"An example has {form.no_label}"])]
-            ):
-                batch[field.name] = tf.identity(batch[field.name])
-    return batch
+    return parsed.dense_values, parsed.ragged_values, parsed.ragged_row_splits
+
+
+def _parse_sequence_examples(
+    records: Any, dense: list[Field], ragged: list[Field], lists: list[Field]
+) -> tuple[Any, Any, Any]:
+    """A feature list's steps come end to end, as an Example holds them."""
+    parsed = tf.raw_ops.ParseSequenceExampleV2(
+        serialized=records,
+        debug_name=_keys([]),
+        context_sparse_keys=_keys([]),
+        context_dense_keys=_keys(dense),
+        context_ragged_keys=_keys(ragged),
+        feature_list_sparse_keys=_keys([]),
+        feature_list_dense_keys=_keys([]),
+        feature_list_ragged_keys=_keys(lists),
+        feature_list_dense_missing_assumed_empty=tf.constant([], tf.bool),
+        context_dense_defaults=_defaults(dense),
+        context_dense_shapes=[field.shape for field in dense],
+        context_ragged_value_types=[_DTYPES[field.dtype] for field in ragged],
+        context_ragged_split_types=[tf.int64] * len(ragged),
+        feature_list_ragged_value_types=[_DTYPES[field.dtype] for field in lists],
+        feature_list_ragged_split_types=[tf.int64] * len(lists),
+    )
+    splits = map(tf.gather, parsed.feature_list_ragged_inner_splits, parsed.feature_list_ragged_outer_splits)
+    values = [*parsed.context_ragged_values, *parsed.feature_list_ragged_values]
+    return parsed.context_dense_values, values, [*parsed.context_ragged_row_splits, *splits]
 
 
 def _fixed_with_mask(field: Field, rows: Any) -> dict[Any, Any]:
     shape = (-1, *(field.shape or ()))
     values = rows.to_tensor(tf.constant(field.fill, rows.dtype), shape=[None, field.width])
+    if not field.mask:
+        return {field.name: tf.reshape(values, shape)}
     mask = tf.sequence_mask(rows.row_lengths(), field.width)
     return {field.name: tf.reshape(values, shape), field.mask: tf.reshape(mask, shape)}
 
@@ -127,9 +194,19 @@ def _sequences(field: Field, rows: Any, form: str) -> tuple[Any, Any]:
         return rows.with_values(tf.one_hot(rows.values, field.num_ids)) if field.encoding else rows, lengths > 0
     if form == "sparse":
         return _sparse_one_hot(rows.to_sparse(), field.num_ids) if field.encoding else rows.to_sparse(), lengths > 0
-    padded = rows.to_tensor(-1 if field.encoding else None)
-    mask = tf.range(tf.shape(padded, tf.int64)[1]) < lengths[:, None]
+    length, padding = field.padding
+    padding = -1 if field.encoding else padding
+    with tf.control_dependencies([] if length is None else [_fits(field.name, lengths, length)]):
+        shape = None if length is None else [None, length, *field.frame]
+        padded = rows.to_tensor(None if padding is None else tf.constant(padding, rows.dtype), shape=shape)
+        mask = tf.range(length or tf.shape(padded, tf.int64)[1], dtype=tf.int64) < lengths[:, None]
     return tf.one_hot(padded, field.num_ids) if field.encoding else padded, mask
+
+
+def _fits(name: str, lengths: Any, most: int) -> Any:
+    longest, (before, after) = tf.reduce_max(lengths), too_long(name, most)
+    message = tf.strings.join([before.replace('"', "`"), tf.strings.as_string(longest), after])
+    return tf.raw_ops.Assert(condition=longest <= most, data=[message])
 
 
 def _sequence(field: Field, values: Any, form: str) -> tuple[Any, Any]:
@@ -140,6 +217,9 @@ def _sequence(field: Field, values: Any, form: str) -> tuple[Any, Any]:
         places = tf.where(tf.ones_like(values, tf.bool))
         sparse = tf.SparseTensor(places, tf.reshape(values, [-1]), tf.shape(values, tf.int64))
         return _sparse_one_hot(sparse, field.num_ids) if field.encoding else sparse, length > 0
+    if field.padding.length:
+        padded, mask = _sequences(field, tf.RaggedTensor.from_row_lengths(values, [length], validate=False), form)
+        return padded[0], mask[0]
     mask = tf.ones([length], tf.bool) if form == "padded" else length > 0
     return tf.one_hot(values, field.num_ids) if field.encoding else values, mask
 

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from shardmill import storage
+from shardmill.containers import DEFAULT
 from shardmill.reading.epoch import read_stretch, regroup
 from shardmill.reading.parts import size_of
 from shardmill.reading.schedule import SHARDS_AT_ONCE, Schedule, own_part
@@ -80,8 +81,8 @@ def _blocks(schedule: Schedule, stretches: Any, size: int, cycle: int, turn: int
     in_parallel["num_parallel_calls"] = 1 if cycle == 1 else _AUTOTUNE
     if not schedule.stretches:
         return tf.data.Dataset.from_tensor_slices(tf.constant([], tf.string)).batch(size)
-    if storage.is_remote(schedule.stretches[0].shard.path):
-        return stretches.interleave(_as_written(lambda number: _remote_blocks(schedule, number, size)), **in_parallel)
+    if storage.is_remote((shard := schedule.stretches[0].shard).path) or shard.container != DEFAULT:
+        return stretches.interleave(_as_written(lambda number: _python_blocks(schedule, number, size)), **in_parallel)
 
     paths = tf.constant([stretch.shard.path for stretch in schedule.stretches])
     counts = tf.constant([stretch.shard.examples for stretch in schedule.stretches], tf.int64)
@@ -90,7 +91,7 @@ def _blocks(schedule: Schedule, stretches: Any, size: int, cycle: int, turn: int
 
     @_as_written
     def read(number: Any) -> Any:
-        records = tf.data.TFRecordDataset(paths[number], _COMPRESSIONS[schedule.stretches[0].shard.compression])
+        records = tf.data.TFRecordDataset(paths[number], _COMPRESSIONS[shard.compression])
         # An empty block marks the end, so that a file cut between two blocks fails the check too.
         blocks = records.batch(size).concatenate(tf.data.Dataset.from_tensors(tf.constant([], tf.string)))
         firsts = tf.data.Dataset.range(0, counts[number] + size, size)
@@ -109,8 +110,8 @@ def _blocks(schedule: Schedule, stretches: Any, size: int, cycle: int, turn: int
     return stretches.interleave(read, **in_parallel).map(check)
 
 
-def _remote_blocks(schedule: Schedule, number: Any, size: int) -> Any:
-    """Cloud Storage is read by the same client, with the same credentials and checks, as everywhere else."""
+def _python_blocks(schedule: Schedule, number: Any, size: int) -> Any:
+    """TensorFlow can't read ArrayRecord. Cloud Storage gets the same client, credentials and checks as elsewhere."""
 
     def read(index: int) -> Iterator[np.ndarray]:
         return (records.to_objects() for records in regroup(read_stretch(schedule.stretches[index]), size))

@@ -11,9 +11,11 @@ from shardmill import manifest as manifests
 from shardmill.errors import DataError, UsageError, UserCodeWarning, listed, quoted
 from shardmill.features.cells import Faults
 from shardmill.features.encoder import Encoder
+from shardmill.features.feature_lists import feature_lists
 from shardmill.features.fitted import Fitted
 from shardmill.formats import FORMATS
-from shardmill.kernels.encode import encode_examples, unframed
+from shardmill.kernels.encode import unframed
+from shardmill.kernels.sequences import encode_records
 from shardmill.names import Names
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
@@ -44,6 +46,7 @@ class RowEncoder:
         if manifest.get("user_code"):
             advice = "Requests are encoded as they are given, so make the same changes to them first."
             warnings.warn(f"{manifests.user_code_warning(folder)} {advice}", UserCodeWarning, stacklevel=5)
+        self._lists = feature_lists(spec, manifest["features"], manifest.get("record"))
         self._trims = spec.input.trim
         self._requests = RequestReader(self._columns, FORMATS[manifest["input_format"]])
 
@@ -63,7 +66,7 @@ class RowEncoder:
                 features = self._encoder.encode(faults, lacking)
                 rejects += faults.rejects()[:1]
                 if not rejects:
-                    encoded = unframed(encode_examples(features, np.arange(len(shaped))))
+                    encoded = unframed(encode_records(features, np.arange(len(shaped)), self._lists))
                     examples.update(zip(shaped.lines.tolist(), encoded, strict=True))
         if rejects:
             first = min(rejects, key=lambda reject: reject.line)

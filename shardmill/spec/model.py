@@ -14,7 +14,9 @@ from shardmill.spec.checks import boolean, either, integer, key, mapping_of, one
 from shardmill.spec.feature import Feature
 from shardmill.spec.input import Input
 
-COMPRESSIONS = ("gzip", "zlib", "none")
+COMPRESSIONS = ("gzip", "zlib", "zstd", "none")
+RECORDS = ("example", "sequence_example")
+CONTAINERS = ("tfrecord", "array_record")
 
 _shard_count = integer(1, limits.SHARDS)
 
@@ -69,6 +71,8 @@ class Output:
     compression: str | None = key(one_of(COMPRESSIONS))
     compression_level: int | None = key(integer(0, 9))
     shuffle: int | None = key(integer(highest=2**64))
+    record: str | None = key(one_of(RECORDS), is_new=True)
+    container: str | None = key(one_of(CONTAINERS), is_new=True)
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import numpy as np
 
 from shardmill.containers import CONTAINERS, DEFAULT
 from shardmill.containers.base import Container
-from shardmill.kernels.encode import encode_examples
 from shardmill.kernels.fingerprint import fingerprints, mixed
+from shardmill.kernels.sequences import encode_records
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Notes
 from shardmill.rows import BATCH_BYTES
@@ -18,7 +18,7 @@ from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
 from shardmill.scratch.route import Outbox, Route, Sent
 from shardmill.steps import combine, fates, pack, rejects
-from shardmill.steps.encode import Examples
+from shardmill.steps.encode import Examples, lists_of
 from shardmill.steps.job import Job
 
 
@@ -34,7 +34,7 @@ class Block(NamedTuple):
 
 def container(job: Job) -> Container:
     output = job.plan.spec.output
-    return CONTAINERS[DEFAULT](output.compression or "gzip", output.compression_level)
+    return CONTAINERS[output.container or DEFAULT](output.compression or "gzip", output.compression_level)
 
 
 def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Block:
@@ -94,7 +94,7 @@ class Packer:
         features, count, tokens = pack.examples_of(self._job, stretch)
         if count:
             split, numbers = stretch.stashes[0][1].split, np.arange(count)
-            frames = encode_examples(features, numbers)
+            frames = encode_records(features, numbers, self._job.once(lists_of))
             yield from self._stager.stage(split, (stretch.number,), (stretch.number << 32) + numbers, frames)
             missing = {(split, name): count for name in self._job.once(_feature_names) if name not in features}
             yield rejects.Tally(missing=Counter(missing), packed=Counter({split: tokens}))

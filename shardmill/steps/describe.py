@@ -14,7 +14,7 @@ from shardmill.plan.assumed import for_later_runs, with_assumptions
 from shardmill.plan.shaping import SHAPING, is_shaped
 from shardmill.rows import DROPPED
 from shardmill.spec.model import to_data, uses_new_keys
-from shardmill.steps import combine, operate, scan
+from shardmill.steps import combine, encode, operate, scan
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard
@@ -41,6 +41,13 @@ def manifest_of(job: Job, shards: list[StagedShard], tally: Tally) -> manifests.
     return {
         "format_version": max(earlier.get("format_version", 1), _format_version(job, rows, splits)),
         "compression": job.recipe.spec.output.compression,
+        **_where_any(
+            container=job.recipe.spec.output.container,
+            record=job.recipe.spec.output.record,
+            feature_lists={
+                name: None if step.lengths else step.width for name, step in job.once(encode.lists_of).items()
+            },
+        ),
         "rows": rows,
         "splits": splits,
         "features": packing.described(job.once(combine.encoder).describe(), plan.spec.pack),
@@ -86,6 +93,11 @@ def _notices(job: Job, tally: Tally, splits: dict[str, Any]) -> list[str]:
     inherited, notices = job.plan.inherited, tally.notes.notices()
     if inherited and inherited.manifest.get("user_code") and not tally.has_user_code:
         notices.append(f"{manifests.user_code_warning(inherited.folder)} This run's rows did not.")
+    if job.plan.spec.output.record and not job.once(encode.lists_of):
+        notices.append(
+            "No feature has a group's rows, frames or inner lists, so each SequenceExample is all context. "
+            "`shape: [null]` makes a list of numbers a feature list."
+        )
     if tally.blank_rows:
         notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
     if len(job.recipe.spec.features) == 1 and (empty := _empty_examples(job, tally)):

@@ -7,10 +7,13 @@ import numpy as np
 
 from shardmill.errors import UsageError, listed
 from shardmill.features.cells import Faults
+from shardmill.features.feature_lists import feature_lists
 from shardmill.features.packing import Sequences
-from shardmill.kernels.encode import encode_examples, unframed
+from shardmill.kernels.encode import unframed
+from shardmill.kernels.sequences import Step, encode_records
 from shardmill.kernels.strings import Strings
 from shardmill.notes import Note
+from shardmill.plan import copies
 from shardmill.rows import Reject, Rows
 from shardmill.steps import combine, fates, label_map, pack, rejects
 from shardmill.steps.job import Job
@@ -43,6 +46,13 @@ class Examples:
         return [each for name, frames in self.frames.items() if split in (None, name) for each in unframed(frames)]
 
 
+def lists_of(job: Job) -> dict[str, Step]:
+    """The features that this job writes as a SequenceExample's feature lists."""
+    if (record := job.plan.spec.output.record) is None:
+        return {}
+    return feature_lists(*copies.described(job.plan, job.recipe.spec, job.once(combine.encoder).describe()), record)
+
+
 def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examples]:
     recipe, encoder = job.recipe, job.once(combine.encoder)
     for rows in encoder.bounded(batch):
@@ -66,7 +76,9 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
         }
         examples = Examples(
             rows.position,
-            {} if to_pack else {split: encode_examples(features, found) for split, found in chosen.items()},
+            {}
+            if to_pack
+            else {split: encode_records(features, found, job.once(lists_of)) for split, found in chosen.items()},
             chosen,
             len(rows) + len(rows.rejects) + sum(rows.dropped.values()),
             rows.blank_rows,

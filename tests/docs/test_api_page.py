@@ -4,7 +4,7 @@ import builtins
 import dataclasses
 import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pytest
 
@@ -22,7 +22,7 @@ ENTRIES = dict(re.findall(r"^\| `([A-Z][\w.]+|\w+(?=\())(\(.*?\))?` \|", PAGE, r
 @pytest.fixture(scope="module")
 def page():
     """What the page's imports and declarations define."""
-    names = {"Sequence": Sequence}
+    names = {"Mapping": Mapping, "Sequence": Sequence}
     exec("".join(code for language, code in blocks_of("docs/api.md") if language == "py"), names)
     return names
 

@@ -8,7 +8,7 @@ import pytest
 
 from tests.docs.pages import ROOT, blocks_of, run_page
 
-PAGES = ["api", "append", "convert", "dataset-format", "inputs", "reading", "report", "safety", "serving"]
+PAGES = ["api", "append", "convert", "dataset-format", "inputs", "reading", "records", "report", "safety", "serving"]
 
 
 @pytest.fixture(autouse=True)

@@ -193,6 +193,45 @@ static i64 find_name(Span name, const Wanted *wanted, i64 wanted_count, const u8
     return -1;
 }
 
+#define IS_FEATURE_LIST 0x80000000u /* marks the start of a place */
+
+/* As `read_values`, over all the steps of a FeatureList; -2 if one holds another kind. */
+INLINE i64 read_steps(Span steps, int kind, u8 *out, i64 *stops, const u8 *base) {
+    i64 count = 0;
+    for (Span step; steps.at < steps.end;) {
+        if (next_field(&steps, &step) != TAG(1, DELIMITED)) return -1;
+        const int own = kind_of(&step);
+        if (own != NO_LIST && own != kind) return own < 0 ? -1 : -2;
+        u8 *next = out ? out + count * (kind == FLOAT_LIST ? 4 : 8) : NULL;
+        i64 more = read_values(step, kind, next, stops ? stops + count : NULL, base);
+        if (more < 0) return -1;
+        count += more;
+    }
+    return count;
+}
+
+/* What `locate_features` does for one record's feature lists, whose steps are read end to end. `places` and `counts`
+ * are the record's own, and have `stride` cells from one feature to the next. */
+static int locate_feature_lists(Span record, const Wanted *wanted, i64 wanted_count, const u8 *names, i64 stride,
+                                u32 (*places)[2], i32 *counts, i64 *where) {
+    for (Span rest = record, lists, name, steps; rest.at < rest.end;) {
+        if (next_field(&rest, &lists) != TAG(2, DELIMITED)) continue; /* the first pass found each field sound */
+        Cursor cursor = {{record.end, record.end}, lists, 0};
+        for (int more; (more = next_feature(&cursor, &name, &steps));) {
+            if (more < 0) return MALFORMED;
+            i64 column = where[1] = find_name(name, wanted, wanted_count, names);
+            if (column < 0) continue;
+            i64 count = where[2] = read_steps(steps, (int)wanted[column].kind, NULL, NULL, NULL);
+            if (count < 0) return count == -1 ? MALFORMED : WRONG_KIND;
+            if (count && wanted[column].width >= 0 && count != wanted[column].width) return WRONG_WIDTH;
+            places[column * stride][0] = (u32)(steps.at - record.at) | IS_FEATURE_LIST;
+            places[column * stride][1] = steps.end - record.at;
+            counts[column * stride] = count;
+        }
+    }
+    return DECODED;
+}
+
 /* `places` and `counts` are [wanted_count][record_count] and start as zeros. They get where each feature lies in its
  * record, and how many values it has. `follower` is wanted_count + 1 zeros. On a fault, `where` gets the record, the
  * feature and the number of values. Records are under 2 GB, as protocol buffers are. */
@@ -225,6 +264,11 @@ i64 locate_features(const u8 *data, const i64 *starts, const i64 *stops, i64 rec
             places[cell][1] = feature.end - record;
             counts[cell] = count;
         }
+        if (UNLIKELY(cursor.has_other_fields) && wanted_count) {
+            Span whole = {record, data + stops[row]};
+            int fault = locate_feature_lists(whole, wanted, wanted_count, names, record_count, places + row, counts + row, where);
+            if (fault) return fault;
+        }
     }
     return DECODED;
 }
@@ -237,13 +281,19 @@ i64 fill_columns(const u8 *data, const i64 *starts, i64 record_count, const Want
     for (i64 column = 0, cell = 0; column < wanted_count; column++) {
         i64 kind = wanted[column].kind, width = wanted[column].width;
         for (i64 row = 0; row < record_count; row++, cell++) {
-            Span feature = {data + starts[row] + places[cell][0], data + starts[row] + places[cell][1]};
+            const u8 *record = data + starts[row];
+            Span feature = {record + (places[cell][0] & ~IS_FEATURE_LIST), record + places[cell][1]};
             if (!counts[cell]) {
                 for (i64 i = 0; i < width; i++) {
                     if (kind == INT64_LIST) *ints++ = wanted[column].fill;
                     else if (kind == FLOAT_LIST) *floats++ = __builtin_nanf("");
                     else *byte_starts++ = *byte_stops++ = 0;
                 }
+            } else if (UNLIKELY(places[cell][0] & IS_FEATURE_LIST)) {
+                if (kind == INT64_LIST) ints += read_steps(feature, INT64_LIST, (u8 *)ints, NULL, NULL);
+                else if (kind == FLOAT_LIST) floats += read_steps(feature, FLOAT_LIST, (u8 *)floats, NULL, NULL);
+                else read_steps(feature, BYTES_LIST, (u8 *)byte_starts, byte_stops, data);
+                if (kind == BYTES_LIST) byte_starts += counts[cell], byte_stops += counts[cell];
             } else if (kind == INT64_LIST) {
                 ints += read_values(feature, INT64_LIST, ints, NULL, NULL);
             } else if (kind == FLOAT_LIST) {
