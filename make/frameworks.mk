@@ -9,7 +9,7 @@ $(FRAMEWORKS)/installed: requirements/frameworks.txt | $(UV)
 	touch $@
 
 test-frameworks: install $(FRAMEWORKS)/installed
-	PYTHONPATH="$(CURDIR)" $(FRAMEWORKS)/bin/pytest -q tests/slow/test_torch.py tests/slow/test_tfds.py tests/slow/test_detection.py
+	PYTHONPATH="$(CURDIR)" $(FRAMEWORKS)/bin/pytest -q tests/slow/test_torch.py tests/slow/test_tfds.py tests/slow/test_grain.py tests/slow/test_detection.py
 
 lock-frameworks: | $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

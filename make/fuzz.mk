@@ -1,6 +1,6 @@
 # Fuzzes our own parsers under AddressSanitizer and UBSan: see tests/fuzz/README.md. Needs Linux and Clang.
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= delimited json cells tfrecord avro readers
+FUZZ_TARGETS ?= delimited json cells tfrecord riegeli avro readers
 FUZZ_CC ?= clang
 FUZZED := build/fuzz
 FUZZ_CFLAGS := -std=gnu11 -O1 -g -Wall -fno-omit-frame-pointer -fno-sanitize-recover=all -Ishardmill/kernels/c

@@ -10,9 +10,11 @@ import numpy as np
 from shardmill.containers import CONTAINERS
 from shardmill.errors import UsageError
 from shardmill.kernels.crc import crc32c, crc_text
+from shardmill.kernels.scattered import permuted
 from shardmill.reading.epoch import read_epoch
 from shardmill.reading.numpy_batch import BatchMaker
 from shardmill.reading.numpy_reader import epoch_numbers, make_batches
+from shardmill.reading.parts import size_of
 from shardmill.reading.random_access import NumberedRecords
 from shardmill.reading.schedule import Schedule, own_part
 from shardmill.reading.shards import check_before_reading
@@ -32,31 +34,42 @@ def to_grain(schedule: Schedule, container: str) -> Any:
 
 
 def _numbered(schedule: Schedule) -> Any:
-    """Grain shuffles and batches the records' numbers, and each batch is then read and decoded in one go."""
     check_before_reading(schedule.shards)
-    options = schedule.options
-    numbers = grain.MapDataset.range(sum(len(stretch.rows) for stretch in schedule.stretches))
-    if not schedule.examples:
-        return numbers[:0]
-    if options.shuffle:
-        seed = np.random.SeedSequence(schedule.seed, spawn_key=schedule.stream).generate_state(1)[0]
-        numbers = numbers.shuffle(int(seed))
-    if schedule.examples < len(numbers):
-        numbers = numbers[: schedule.examples]
-    if options.batch_size:
-        numbers = numbers.batch(options.batch_size, batch_fn=np.array)
-    batches = numbers.map(_ReadBatch(schedule))
-    return batches if options.epochs == 1 else batches.repeat(options.epochs)
+    batches, epochs = NumberedBatches(schedule), schedule.options.epochs
+    return batches if epochs == 1 or not schedule.examples else batches.repeat(epochs)
 
 
-class _ReadBatch:
+class NumberedBatches(grain.MapDataset):
+    """Grain's own shuffle and batch take one index at a time, which costs several times what the record does."""
+
     def __init__(self, schedule: Schedule) -> None:
+        super().__init__()
+        self._schedule, self._total = schedule, size_of(schedule.stretches)
         self._records, self._maker = NumberedRecords(schedule.stretches), BatchMaker(schedule.form)
-        self._batch_size = schedule.options.batch_size
 
-    def __call__(self, numbers: Any) -> Any:
-        columns = self._maker.decode(self._records.take(np.atleast_1d(numbers)))
-        return self._maker.form.with_label(next(self._maker.batches(columns, self._batch_size)))
+    def __len__(self) -> int:
+        return self._schedule.steps
+
+    def __getitem__(self, index: Any) -> Any:
+        """As in all of Grain, an index past the end is one of a later epoch."""
+        if isinstance(index, slice):
+            return self.slice(index)
+        schedule, batch_size = self._schedule, self._schedule.options.batch_size
+        if not schedule.steps:
+            raise IndexError("The reader has no examples.")
+        epoch, step = divmod(int(index), schedule.steps)
+        start = step * (batch_size or 1)
+        stop = min(start + (batch_size or 1), schedule.examples)
+        if schedule.options.shuffle:
+            seeds = np.random.SeedSequence(schedule.seed, spawn_key=(max(epoch, 0), *schedule.stream))
+            numbers = permuted(start, stop, self._total, int(seeds.generate_state(1, np.uint64)[0]))
+        else:
+            numbers = np.arange(start, stop)
+        columns = self._maker.decode(self._records.take(numbers))
+        return schedule.form.with_label(next(self._maker.batches(columns, batch_size)))
+
+    def __str__(self) -> str:
+        return "ShardmillMapDataset"
 
 
 class StreamedBatches(grain.IterDataset):

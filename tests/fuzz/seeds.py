@@ -78,6 +78,12 @@ def example_records():
     ]
 
 
+def riegeli_seeds():
+    yield seed(b"\0\1\3abc", 30, 0, 3)
+    yield seed(b"z\2\2x\3abc", 50, 1, 3)
+    yield seed(b"\x08\xc0\x01\x10\x03\x18\x01\0\x08\x01")
+
+
 def avro_seeds():
     long, fixed, string, decimal, array = 1, 2 | 4 << 3, 3, 4, 6
     yield seed(bytes([5 | 3 << 3, long, fixed, string]) + b"\xff\x01abcd\x04hi" * 2, 1)

@@ -89,12 +89,11 @@ static i64 read_batch(Records all, i64 most_cells, i64 most_features, i64 width)
         if (state[1] != NO_ROOM || room == most_features) break;
     }
     if (!batch.count) return 1;
-    i64 count = 0;
-    for (i64 i = 0; i < state[0]; i++) count += !seen[i].is_sequence;
+    const i64 count = state[0];
     Wanted *wanted = EMPTY(Wanted, count), *next = wanted;
     for (Seen *each = seen; each < seen + state[0]; each++) {
-        if (!each->is_sequence) *next++ = (Wanted){each->start, each->stop - each->start, each->kind ?: BYTES, -1};
-        else if (each->kind) steps_of(batch, *each);
+        *next++ = (Wanted){each->start, each->stop - each->start, each->kind ?: BYTES, -1};
+        if (each->is_sequence && each->kind) steps_of(batch, *each);
     }
     REQUIRE(!decode(batch, wanted, count)); /* the survey has checked them */
     for (i64 i = 0; i < count; i++) wanted[i].width = width;

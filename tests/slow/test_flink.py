@@ -126,6 +126,16 @@ def test_unique_gives_the_same_files_as_the_embedded_runner(flink, tmp_path):
     assert (manifest["rows"]["written"], manifest["rows"]["duplicates"]) == (distinct, rows - distinct)
 
 
+def test_shuffled_sequence_examples_in_array_record_give_the_same_files(flink, tmp_path):
+    rows = (json.dumps({"id": number, "path": [[number, 1.5]] * (number % 30)}) for number in range(40_000))
+    (tmp_path / "walks.jsonl").write_text("\n".join(rows))
+    kind = ["--container=array_record", "--record=sequence_example", "--shuffle=1", "--shards=3"]
+
+    manifest = on_both(flink, tmp_path, tmp_path / "walks.jsonl", *kind, "--chunk-bytes=1000000")
+
+    assert "path" in manifest["feature_lists"] and manifest["splits"]["train"]["examples"] == 40_000
+
+
 def scratch_observer(folder):
     """The environment under which Python logs who writes in `folder / "scratch"`. See observer/sitecustomize.py."""
     (folder / "scratch").mkdir(parents=True)

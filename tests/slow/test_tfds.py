@@ -42,6 +42,16 @@ def test_every_shape_of_feature_reads_as_to_tf_gives_it(tmp_path):
     assert_same_as_to_tf(dataset)
 
 
+def test_array_record_opens_as_a_data_source(tmp_path):
+    import tensorflow_datasets as tfds
+
+    arrays = {"grid": np.arange(600).reshape(5, 3, 40), "label": np.arange(5.0)}
+    dataset = convert(arrays, tmp_path / "dataset", container="array_record", shards=2)
+    source = tfds.builder_from_directory(dataset.path).as_data_source("train")
+    assert len(source) == 5
+    np.testing.assert_equal([source[index] for index in range(5)], list(dataset.batches()))
+
+
 def test_arrays_keep_their_shape(tmp_path):
     arrays = {"grid": np.arange(60).reshape(5, 3, 4), "label": np.arange(5.0)}
     assert_same_as_to_tf(convert(arrays, tmp_path / "dataset", compression="none"))
