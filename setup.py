@@ -20,7 +20,8 @@ setup(
             "shardmill.kernels._native",
             sources=sorted(map(str, KERNELS.glob("*.c"))),
             depends=sorted(map(str, KERNELS.glob("*.h"))),
-            extra_compile_args=["-O3", "-std=gnu11"],
+            # Arm would fuse multiplications with additions, and so round in other places than x86-64.
+            extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=off"],
             py_limited_api=True,
         )
     ],
@@ -50,9 +51,13 @@ setup(
         "zstandard>=0.22",
     ],
     extras_require={
+        "azure": ["adlfs>=2025.8"],
+        "bigquery": ["google-cloud-bigquery>=3.30"],
         "delta": ["deltalake>=1"],
         "gcp": ["apache-beam[gcp]"],
         "grain": ["grain>=0.2.12"],
+        "hf": ["huggingface-hub>=1.2"],
+        "s3": ["s3fs>=2025.9"],
         "tokenizers": ["tokenizers>=0.20"],
         "torch": ["torch>=2.4"],
     },

@@ -53,7 +53,11 @@ def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tup
     elif is_table(inputs):
         in_memory = {"train": inputs}
     if inputs is not None:
-        spec = replace(spec, input=replace(spec.input, files=() if in_memory else _files(inputs)))
+        if options.get("query") is not None:
+            raise UsageError("Give either INPUT or --query.")
+        spec = replace(spec, input=replace(spec.input, files=() if in_memory else _files(inputs), query=None))
+    if options.get("parameter") and not spec.input.query:
+        raise UsageError("--parameter needs a query: give --query, or `input.query` in the spec.")
     fit_from, chunk_bytes = options.get("fit_from"), options.get("chunk_bytes")
     return spec, Request(
         overwrite=bool(options.get("overwrite")),
@@ -88,7 +92,7 @@ def planned(
 ) -> Iterator[tuple[Job, workspace.Lease]]:
     if not output:
         raise UsageError("No output folder is given.")
-    with workspace.opened(storage.absolute(output), storage.absolute(scratch) if scratch else None) as (folders, lease):
+    with workspace.opened(storage.writable(output), storage.writable(scratch) if scratch else None) as (folders, lease):
         job = Job(**vars(folders))
         if not (request.overwrite or request.append):
             request = replace(request, is_rerun=lease.finished_request == make.fingerprint(spec, request))

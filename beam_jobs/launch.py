@@ -22,6 +22,7 @@ def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str]
     is_quiet = options.pop("quiet", False)
     spec, request = jobs.understand(inputs, spec_source, options)
     runner = runners.Runner(beam_args)
+    request = replace(request, project=runner.project)
     runner.check([storage.absolute(output)] if output else [])
     try:
         with jobs.planned(output, spec, request, options.get("scratch")) as (job, lease):
@@ -39,8 +40,9 @@ def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str]
 
 def infer(inputs: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> str:
     spec, request = jobs.understand(inputs, spec_source, options)
-    request, runner = replace(request, is_inspection=True), runners.Runner(beam_args)
-    with tempfile.TemporaryDirectory() as folder, jobs.planned(folder, spec, request, None) as (job, lease):
+    runner, scratch = runners.Runner(beam_args), options.get("scratch")
+    request = replace(request, is_inspection=True, project=runner.project)
+    with tempfile.TemporaryDirectory() as folder, jobs.planned(folder, spec, request, scratch) as (job, lease):
         with Progress(job, is_quiet=not sys.stderr.isatty()):
             runner.run(inference, job, lease)
         plan, resolved, evidence = job.plan, job.recipe.spec, EVIDENCE.load(job.scratch)

@@ -21,8 +21,9 @@ COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY --from=launcher /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher
 COPY --from=build /wheels /wheels
 COPY requirements/cloud.txt /wheels/constraints.txt
+ARG EXTRAS=gcp,tokenizers
 # Every worker pulls this image, and converting never imports TensorFlow.
-RUN pip install --no-cache-dir --constraint /wheels/constraints.txt "$(echo /wheels/shardmill-*.whl)[gcp,tokenizers]" \
+RUN pip install --no-cache-dir --constraint /wheels/constraints.txt "$(echo /wheels/shardmill-*.whl)[${EXTRAS}]" \
     && pip uninstall --yes tensorflow
 COPY deploy/flex/launch.py /template/launch.py
 ENV FLEX_TEMPLATE_PYTHON_PY_FILE=/template/launch.py

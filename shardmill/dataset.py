@@ -163,7 +163,7 @@ class Dataset:
         from shardmill.exporting.saved_model import export_model
 
         self._warn_of_user_code()
-        export_model(self.path, unpacked(self.manifest), model, storage.absolute(folder), options)
+        export_model(self.path, unpacked(self.manifest), model, storage.writable(folder), options)
 
     def _warn_of_user_code(self) -> None:
         if self.manifest.get("user_code"):

@@ -16,7 +16,7 @@ def flag(group: Any, name: str, *others: str, **settings: Any) -> None:
 
 
 def add_spec_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a file, folder or glob, local or gs://")
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a file, folder, glob, URL or bq:// table")
     parser.add_argument("--input", action="append", default=[], help="an INPUT, as Beam users write it")
     parser.add_argument("--spec", metavar="FILE", help="YAML or JSON; without one, everything is inferred")
 
@@ -35,6 +35,8 @@ def add_spec_arguments(parser: argparse.ArgumentParser) -> None:
     flag(shaping, "--unique", action="append", metavar="COL", help="keep the first row of each value; repeatable")
 
     reading = parser.add_argument_group("reading")
+    flag(reading, "--query", metavar="SQL", help="a BigQuery SELECT statement, in place of INPUT")
+    flag(reading, "--parameter", action="append", metavar="NAME=VALUE", help="the query's @NAME; repeatable")
     flag(reading, "--format", help="such as csv, text, jsonl, parquet or images; default: as the files tell")
     flag(reading, "--encoding", help="such as cp1252 or gbk; default: UTF-8, or what a byte-order mark says")
     flag(reading, "--delimiter", help="such as `;`, `::`, `tab`, `spaces` or `none`; default: detected")

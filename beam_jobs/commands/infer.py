@@ -12,6 +12,7 @@ __all__ = ["add_arguments", "parse_arguments", "run"]
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [INPUT...] [options]"  # argparse can't make one from a flag that shows a per cent sign
     add_spec_arguments(parser)
+    parser.add_argument("--scratch", metavar="DIR", help="where temporary files go; BigQuery needs a gs:// folder")
 
 
 def run(arguments: argparse.Namespace) -> int:

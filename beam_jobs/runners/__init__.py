@@ -57,6 +57,11 @@ class Runner:
             dataflow_checks.check(self.options, paths)
 
     @property
+    def project(self) -> str | None:
+        is_given = any(word.startswith("--project") for word in self._beam_args)
+        return self.options.view_as(pipeline_options.GoogleCloudOptions).project if is_given else None
+
+    @property
     def threads(self) -> int:
         """For the steps that run in this process."""
         is_given = any(word.startswith("--direct_num_workers") for word in self._beam_args)

@@ -31,9 +31,11 @@ def check(options: PipelineOptions, paths: Iterable[str]) -> None:
 
     Beam's own check comes too late: given no valid `temp_location`, it creates a bucket.
     """
+    paths = list(paths)
     problems = [*_option_problems(options), *_package_problems(options)]
     if local := [path for path in dict.fromkeys(paths) if not storage.is_remote(path)]:
         problems.append(f"Workers can't reach this machine's files: {listed(local, 3)}. Use gs:// paths.")
+    problems += _login_problems(options, paths)
     if not _is_installed("google-cloud-dataflow-client"):
         problems.append('Beam\'s Google Cloud libraries are missing. In the checkout, run: pip install ".[gcp]"')
     if problems:
@@ -99,6 +101,16 @@ def _package_problems(options: PipelineOptions) -> Iterator[str]:
             yield f"{where}: no such file."
         elif path.endswith(".whl") and not re.search(r"linux|^any\.", path.rpartition("-")[2]):
             yield f"{where} was built for another system, and workers run Linux. Give a source package (.tar.gz)."
+
+
+def _login_problems(options: PipelineOptions, paths: list[str]) -> Iterator[str]:
+    workers = options.view_as(WorkerOptions)
+    has_image = workers.sdk_container_image or workers.worker_harness_container_image
+    if not has_image and (foreign := [path for path in paths if path.startswith(("s3://", "az://"))]):
+        yield (
+            f"Workers have neither the library nor a login for {listed(dict.fromkeys(foreign), 3)}. "
+            "Give --sdk_container_image with an image that has both, or copy the files to gs://."
+        )
 
 
 def _is_provided(options: PipelineOptions) -> bool:

@@ -18,6 +18,7 @@ from shardmill.errors import UsageError
 _PACKAGES = ("shardmill", "transforms", "beam_jobs")
 _KERNELS = "shardmill/kernels/c"
 _READERS_ONLY = ("tensorflow", "matplotlib")  # large, and no conversion imports them
+_EXTRAS = ("tokenizers", "hf")
 
 _PYPROJECT = """\
 [build-system]
@@ -37,7 +38,7 @@ setup(
         Extension(
             "shardmill.kernels._native",
             sources={sources!r},
-            extra_compile_args=["-O3", "-std=gnu11"],
+            extra_compile_args=["-O3", "-std=gnu11", "-ffp-contract=off"],
             py_limited_api=True,
         )
     ],
@@ -74,7 +75,8 @@ def _requirements(installed: importlib.metadata.Distribution) -> Iterator[str]:
     """Pinned to the launcher's versions: another release of a compressor or a tokenizer may give other bytes."""
     for requirement in map(Requirement, installed.requires or []):
         marker = requirement.marker
-        if requirement.name in _READERS_ONLY or (marker and not marker.evaluate({"extra": "tokenizers"})):
+        is_needed = not marker or any(marker.evaluate({"extra": extra}) for extra in _EXTRAS)
+        if requirement.name in _READERS_ONLY or not is_needed:
             continue
         with suppress(importlib.metadata.PackageNotFoundError):  # what the launcher lacks, its job doesn't use
             yield f"{requirement.name}=={Version(importlib.metadata.version(requirement.name)).public}"

@@ -155,6 +155,8 @@ def _checked(table: Any, where: str) -> dict[str, Any]:
         if name not in (known := [*OWN_KEYS, *checks.keys_of(Input)]):
             raise UsageError(f"{where}.{name}: unknown key. {suggestion(str(name), known)}")
     options, key = input_of(table, where), table["key"]
+    if options.query or options.parameters:
+        raise UsageError(f"{where}: a joined table takes no `query`. Save it as a view, and name that as bq://...")
     if isinstance(options.files, dict):
         raise UsageError(f"{where}.files: a table has no splits.")
     if options.format is not None and options.format not in FORMATS:

@@ -33,4 +33,4 @@ def for_later_runs(plan: Plan, spec: Spec) -> Spec:
     kept = {key: getattr(found, key) for key in _HABITS}
     if found.delimiter in RARE_DELIMITERS:
         kept["delimiter"] = found.delimiter
-    return replace(spec, input=replace(spec.input, files=(), **kept))
+    return replace(spec, input=replace(spec.input, files=(), query=None, parameters={}, **kept))

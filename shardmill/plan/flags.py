@@ -23,7 +23,7 @@ _KEYS = {
     "split": ("split", "fractions"),
     "split_by": ("split", "by"),
 }
-FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", "derive", "where", "unique", *_KEYS)
+FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", "derive", "where", "unique", "query", "parameter", *_KEYS)
 
 
 def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
@@ -36,6 +36,11 @@ def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
         if flag in _TYPE_FLAGS:
             for column in checks.list_of(checks.text)(value, where):
                 spec = _typed(spec, column, flag)
+        elif flag == "query":
+            spec = replace(spec, input=_with_key(replace(spec.input, files=()), flag, value, where))
+        elif flag == "parameter":
+            given = spec.input.parameters | _parameters(value, where)
+            spec = replace(spec, input=_with_key(spec.input, "parameters", given, where))
         elif flag in OPERATORS and flag not in _KEYS:
             settings = OPERATORS[flag].from_flag(value, spec.operators.get(flag))
             spec = operators.checked(replace(spec, operators=spec.operators | {flag: settings}))
@@ -68,6 +73,16 @@ def _unpacked(flag: str, value: Any) -> Any:
             raise checks.wrong(f"--{flag}", value, "each split once, as in train=0.8,test=0.2")
         return {name.strip(): share for name, share in pairs}
     return value
+
+
+def _parameters(value: Any, where: str) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return dict(value)
+    pairs = [each.partition("=") for each in checks.texts(value, where)]
+    for name, equals, _ in pairs:
+        if not equals:
+            raise checks.wrong(where, name, "NAME=VALUE")
+    return {name: each for name, _, each in pairs}
 
 
 def _typed(spec: Spec, column: str, type_name: str) -> Spec:

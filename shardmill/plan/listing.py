@@ -11,6 +11,7 @@ from shardmill.manifest import Manifest
 from shardmill.plan import choosing, lake_tables, path_meanings, saved
 from shardmill.plan.finding import Finder, Found, path_matches
 from shardmill.spec.model import Spec
+from shardmill.storage import urls
 
 
 def list_sources(
@@ -66,7 +67,10 @@ def _find(
 
 def _placed(taken: list[Found], base: str, kind: type[Format], notices: list[str]) -> list[Source]:
     names_are_labels = kind.names_are_labels
-    names = [each.file.path.removeprefix(base) for each in taken]
+    paths = [each.file.path for each in taken]
+    if base.startswith(urls.SCHEMES):
+        paths, base = list(map(urls.without_query, paths)), urls.without_query(base)
+    names = [path.removeprefix(base) for path in paths]
     of_files, bare = [each.split or each.listed_split or "" for each in taken], set[int]()
     if open_places := [place for place, split in enumerate(of_files) if not split]:
         own = [names[place] for place in open_places]
@@ -79,7 +83,7 @@ def _placed(taken: list[Found], base: str, kind: type[Format], notices: list[str
         if not names_are_labels and len(set(named)) > 1:
             notices += path_meanings.merged_variants(own, named)
 
-    of_paths = [path_meanings.partitions(each.file.path.rpartition("/")[0], base) for each in taken]
+    of_paths = [path_meanings.partitions(path.rpartition("/")[0], base) for path in paths]
     return [
         Source(*each.file, name, split, _with_listed(own, each) if each.partitions else own, place in bare, each.layout)
         for place, (each, name, split, own) in enumerate(zip(taken, names, of_files, of_paths, strict=True))

@@ -67,6 +67,8 @@ def _check(spec: Spec) -> None:
     options = spec.input
     if options.format is not None and options.format not in FORMATS:
         raise UsageError(f"input.format: {quoted(options.format)} is unknown. {suggestion(options.format, FORMATS)}")
+    if options.query is not None and options.files:
+        raise UsageError("input: give either `files` or `query`.")
     if options.delimiter and options.delimiter == options.quote:
         raise UsageError("input.delimiter: can't be the same as `quote`.")
     if options.columns is not None and not 0 < len(options.columns) <= limits.COLUMNS:

@@ -11,7 +11,7 @@ from shardmill.features import vocabulary
 from shardmill.formats import tables
 from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
-from shardmill.plan import annotations, chunks, class_folders, headers, history
+from shardmill.plan import annotations, chunks, class_folders, headers, history, warehouse
 from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.earlier import follow_sources, start_from_earlier
 from shardmill.plan.listing import list_sources
@@ -49,7 +49,10 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
         spec, replace(request, tables={}), fingerprint(spec, request), destination.look(folders.output), older_work
     )
     start_from_earlier(folders, plan)
-    if request.tables:
+    queried = warehouse.Inputs(folders, plan) if warehouse.is_input(plan.spec.input) else None
+    if queried:
+        plan.format, sources = "parquet", queried.sources
+    elif request.tables:
         plan.format, sources = "parquet", list(_staged_tables(folders, request.tables))
     else:
         earlier = plan.earlier.manifest if plan.is_append else None
@@ -62,10 +65,11 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
     if plan.is_append and plan.inherited:
         changes = history.compare(plan, plan.inherited.manifest, sources)
         sources, plan.dropped_runs, plan.new_stamps = changes
-        if not any(source.size for source in sources):  # an empty file is taken once it has content
+        if not any(source.size or queried for source in sources):  # an empty file is taken once it has content
             if plan.dropped_runs:
                 raise UsageError("--replace would drop earlier rows, and no input takes their place.")
             return None
+    sources = queried.exported(sources) if queried else sources
     sources, columns = headers.describe(plan.reader, sources, plan.notices)
     plan.sources, plan.columns = with_path_columns(plan.reader, sources, columns, plan.named_columns)
     plan.sources = annotations.prepared(folders, plan)

@@ -28,6 +28,8 @@ class Request:
     input_keys: frozenset[str] = frozenset()  # of the spec's `input`, given in so many words
     chunk_bytes: int | None = None
     tables: Mapping[str, Any] = field(default_factory=dict)  # in memory, by split
+    project: str | None = None  # that pays for BigQuery's jobs
+    export_folder: str | None = None  # for BigQuery's files, where the run's own folders won't do
     is_rerun: bool = False  # of a killed command, which had got as far as publishing
     is_inspection: bool = False  # `shardmill infer`, which looks at every column
 
@@ -56,6 +58,7 @@ class Plan:
     new_stamps: dict[str, int] = field(default_factory=dict)  # of earlier inputs that were only touched
     format: str = "csv"
     sources: list[Source] = field(default_factory=list)
+    exported: list[dict[str, Any]] = field(default_factory=list)  # BigQuery's inputs, as the manifest lists them
     columns: list[str] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)  # named, though no file has them: a user's transform may add them
     joins: list[dict[str, Any]] = field(default_factory=list)  # what is known of each table's entry in the manifest

@@ -15,7 +15,7 @@ from shardmill.spec.render import render
 def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[str]) -> None:
     """Copy what encoding needs, so that no later append changes it."""
     manifests.check_complete(manifest, folder)
-    target = storage.absolute(target)
+    target = storage.writable(target)
     files = {entry["path"]: vocabulary.read(folder, entry) for entry in manifest["vocabularies"].values()}
     assets = {manifests.SPEC: render(from_data(manifest["spec"]), ()).encode()}
     assets |= {path: storage.read(storage.join(folder, path)) for path in manifest["tokenizers"]}

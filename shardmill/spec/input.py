@@ -1,5 +1,6 @@
 """The keys under `input`: which files to read, and how."""
 
+import datetime
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,11 +31,23 @@ def _comment(value: Any, where: str) -> str:
     return "" if (written := text(value, where)) == "none" else _marks(written, where, '`none`, or a mark such as "#"')
 
 
+def _parameter_name(value: Any, where: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name := text(value, where), re.ASCII):
+        raise checks.wrong(where, value, "a name of letters, digits and _, without the @")
+    return name
+
+
+def _parameter_value(value: Any, where: str) -> str:
+    return str(value) if isinstance(value, datetime.date) else text(value, where)
+
+
 @dataclass(frozen=True)
 class Input:
     files: tuple[str, ...] | dict[str, tuple[str, ...]] = key(
         either(Mapping, mapping_of(texts, checks.split_name), texts), ()
     )
+    query: str | dict[str, str] | None = key(either(Mapping, mapping_of(text, checks.split_name), text))
+    parameters: dict[str, str] = key(mapping_of(_parameter_value, _parameter_name), {})
     format: str | None = key(text)
     delimiter: str | None = key(_delimiter, is_new=lambda delimiter: len(delimiter.encode()) > 1)
     quote: str = key(mark, '"')

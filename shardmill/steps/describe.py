@@ -158,7 +158,10 @@ def _run(job: Job, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
 
 def _inputs(job: Job, earlier: list[dict[str, Any]]) -> list[dict[str, Any]]:
     plan, run = job.plan, job.plan.run
-    return [entry | {"stamp": plan.new_stamps.get(entry["path"], entry["stamp"])} for entry in earlier] + [
+    earlier = [entry | {"stamp": plan.new_stamps.get(entry["path"], entry["stamp"])} for entry in earlier]
+    if plan.exported:
+        return earlier + [entry | {"run": run} for entry in plan.exported]
+    return earlier + [
         {"path": source.shown, "size": source.size, "stamp": source.stamp, "crc32c": crc_text(crc), "run": run}
         for source, crc in zip(plan.sources, scan.CHECKSUMS.load(job.scratch), strict=True)
     ]

@@ -8,7 +8,7 @@ from shardmill.errors import DataError, UsageError, listed, unknown_column
 from shardmill.features.cells import Faults
 from shardmill.names import Names
 from shardmill.operators import join
-from shardmill.plan import make, recipe
+from shardmill.plan import make, recipe, warehouse
 from shardmill.plan.model import PLAN, Request
 from shardmill.rows import Rows
 from shardmill.scratch.files import Slot
@@ -46,7 +46,8 @@ def _read(job: Job, number: int, settings: dict[str, Any]) -> tuple[list[Rows], 
     """As a job of its own, so that a table can be whatever an input can."""
     options, folder = join.input_of(settings, ""), storage.join(job.scratch, f"table-{number}-read")
     own = Job(folder, folder, folder)
-    plan = make.make(own, Spec(replace(options, files={"train": tuple(options.files)})), Request())
+    request = Request(project=job.plan.request.project, export_folder=warehouse.export_folder(job, job.plan))
+    plan = make.make(own, Spec(replace(options, files={"train": tuple(options.files)})), request)
     assert plan is not None
     job.plan.notices += plan.notices
     PLAN.hold(folder, plan)

@@ -3,6 +3,7 @@
 A zip or tar archive is a file, and also a folder that can only be read: `pets.zip/cats/1.jpg` is one of its members.
 """
 
+import importlib
 import os
 import posixpath
 import re
@@ -16,6 +17,7 @@ from typing import Any, cast
 import pyarrow as pa
 
 from shardmill.errors import UsageError
+from shardmill.storage import urls
 from shardmill.storage.archives import ARCHIVE_SUFFIXES, ArchiveStore
 from shardmill.storage.base import FileInfo, ReadStore, Store
 from shardmill.storage.local import LocalStore
@@ -34,10 +36,24 @@ def _cloud_store() -> Store:
     return CloudStore()
 
 
+def _lazy(module: str, name: str) -> Callable[[], Store]:
+    return cache(lambda: getattr(importlib.import_module(f"{__name__}.{module}"), name)())
+
+
+def _no_store() -> Store:
+    raise UsageError("A bq:// table can be an input or a joined table, and not a file or a folder.")
+
+
 STORES: dict[str, Callable[[], Store]] = {
     "": cache(LocalStore),
     "gs://": cache(_cloud_store),
+    "s3://": _lazy("filesystems", "S3Store"),
+    "az://": _lazy("filesystems", "AzureStore"),
+    "hf://": _lazy("filesystems", "HubStore"),
+    **dict.fromkeys(urls.SCHEMES, _lazy("web", "WebStore")),
+    "bq://": _no_store,
 }
+_WRITABLE = ("", "gs://")
 
 
 def _scheme(path: str) -> str:
@@ -50,6 +66,17 @@ def is_remote(path: str) -> bool:
 
 def is_absolute(path: str) -> bool:
     return path.startswith("/") or is_remote(path)
+
+
+def is_read_only(path: str) -> bool:
+    return _scheme(path) not in _WRITABLE
+
+
+def writable(path: str | os.PathLike[str]) -> str:
+    """As `absolute`, for a place to write to."""
+    if is_read_only(path := absolute(path)):
+        raise UsageError(f"{path}: only inputs can be on {_scheme(path)}. Write to a local or a gs:// folder.")
+    return path
 
 
 def store(path: str) -> Store:
@@ -121,6 +148,8 @@ def absolute(path: str | os.PathLike[str], base: str = "") -> str:
         path = posixpath.join(base, os.path.expanduser(path))
     if (scheme := _scheme(path)) not in STORES:
         raise UsageError(f"{path}: only local paths and {', '.join(filter(None, STORES))} are supported.")
+    if scheme in urls.SCHEMES:
+        return urls.tidy(path)
     return scheme + posixpath.normpath("/" + path.removeprefix(scheme)).lstrip("/") if scheme else os.path.abspath(path)
 
 

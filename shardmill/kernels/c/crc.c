@@ -16,13 +16,24 @@ __attribute__((constructor)) static void fill_byte_table(void) {
 #if defined(__x86_64__)
 #include <nmmintrin.h>
 #define HAS_INSTRUCTION __builtin_cpu_supports("sse4.2")
-#define WITH_INSTRUCTION __attribute__((target("sse4.2")))
+#define WITH_INSTRUCTION __attribute__((target("sse4.2,crc32")))
 #define CRC_OF_WORD _mm_crc32_u64
-#elif defined(__ARM_FEATURE_CRC32)
-#include <arm_acle.h>
+#elif defined(__aarch64__) && (defined(__linux__) || defined(__APPLE__))
+#ifdef __APPLE__
 #define HAS_INSTRUCTION 1
+#else
+#include <sys/auxv.h>
+#define HAS_INSTRUCTION has_instruction
+static int has_instruction; /* the first Armv8 processors could do without it */
+__attribute__((constructor)) static void find_instruction(void) { has_instruction = getauxval(AT_HWCAP) & HWCAP_CRC32; }
+#endif
 #define WITH_INSTRUCTION
-#define CRC_OF_WORD __crc32cd
+#define CRC_OF_WORD crc_of_word
+/* In assembly, since GCC and Clang each spell the target for the intrinsic in their own way. */
+static inline u32 crc_of_word(u32 crc, u64 word) {
+    __asm__(".arch_extension crc\n crc32cx %w0, %w0, %x1" : "+r"(crc) : "r"(word));
+    return crc;
+}
 #endif
 
 #ifdef CRC_OF_WORD

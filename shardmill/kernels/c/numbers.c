@@ -251,7 +251,7 @@ static inline u32 traits_of(const u8 *p, const u8 *end, Style style) {
     int pointed = n.has_point || n.signed_exponent || n.is_infinite, bare = n.has_exponent && !pointed;
     return (n.is_padded || (status == OUT_OF_RANGE && !pointed && !bare) ? CODE : 0) | (bare ? BARE_EXPONENT : 0) |
            (n.is_boolean ? BOOLEAN : 0) | (pointed ? POINTED : 0) | (status != OK ? FRACTION : 0) |
-           (status == OK && (long double)(float)whole != (long double)whole ? PAST_FLOAT32 : 0) |
+           (status == OK && ((float)whole >= 0x1p63f || (i64)(float)whole != whole) ? PAST_FLOAT32 : 0) |
            (status == NOT_WHOLE && loses_hundredths(&n) ? PAST_FLOAT32 : 0) |
            (n.has_groups ? GROUPED : 0);
 }
