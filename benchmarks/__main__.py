@@ -11,7 +11,7 @@ from benchmarks.bench import ADDED_WORKLOADS, WORKLOADS, Bench
 from benchmarks.measure import BenchError
 from benchmarks.report import Report
 
-USUAL_PARTS = ["convert", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
+USUAL_PARTS = ["convert", "real", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
 SCALE_PARTS = ["joined", "scale"]
 RELEASED_PARTS = ["released", "workers"]
 HUB_PARTS = ["packing"]
@@ -25,7 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--uv", type=Path, required=True)
     parser.add_argument("--parts", nargs="*", choices=USUAL_PARTS + SCALE_PARTS + RELEASED_PARTS + HUB_PARTS)
     parser.add_argument("--workloads", nargs="*", choices=[*WORKLOADS, *ADDED_WORKLOADS])
-    parser.add_argument("--peers", nargs="+", choices=["expert", "tft", "beam", "loop"], default=["expert", "tft"])
+    parser.add_argument("--peers", nargs="+", choices=["polars", "expert", "tft", "beam", "loop"], default=["polars"])
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--pairs", type=int, default=7)

@@ -12,7 +12,8 @@ from benchmarks.report import RUNS_TABLE
 
 NAMES = {
     "shardmill": "Shardmill",
-    "expert": "Hand-built process pool",
+    "polars": "Hand-built, with polars",
+    "expert": "Hand-built, with pyarrow",
     "tft": "tensorflow-transform",
     "beam": "Plain Beam",
     "loop": "Python loop",

@@ -2,7 +2,7 @@
 BENCH_WORK ?= build/bench
 BENCH_PARTS ?=
 BENCH_WORKLOADS ?=
-BENCH_PEERS ?= expert tft
+BENCH_PEERS ?= polars
 BENCH_PEERS_PYTHON ?= .venvs/peers/bin/python
 BENCH_SCALE ?= 1
 BENCH_RUNS ?= 3
@@ -19,7 +19,7 @@ BENCH = $(BIN)/python -m benchmarks --public "$(SHARDMILL_TEST_DATA)" \
 	$(UV) pip install --quiet --python .venvs/peers/bin/python --compile-bytecode -r requirements/peers.txt
 	touch $@
 
-bench: install .venvs/peers/installed
+bench: install .venvs/peers/installed build/released/built
 	$(BENCH) --parts $(BENCH_PARTS)
 
 bench-scale: install

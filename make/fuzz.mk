@@ -1,6 +1,6 @@
 # Fuzzes our own parsers under AddressSanitizer and UBSan: see tests/fuzz/README.md. Needs Linux and Clang.
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= delimited json cells tfrecord riegeli avro readers
+FUZZ_TARGETS ?= delimited json cells tfrecord riegeli avro deflate readers
 FUZZ_CC ?= clang
 FUZZED := build/fuzz
 FUZZ_CFLAGS := -std=gnu11 -O1 -g -Wall -fno-omit-frame-pointer -fno-sanitize-recover=all -Ishardmill/kernels/c
@@ -22,7 +22,7 @@ fuzz-compiler:
 
 $(FUZZED)/%/harness: tests/fuzz/%.c tests/fuzz/harness.h $(wildcard shardmill/kernels/c/*) | fuzz-compiler
 	mkdir -p $(@D)
-	$(FUZZ_CC) $(FUZZ_CFLAGS) $(FUZZ_SANITIZERS) $< shardmill/kernels/c/*.c -o $@
+	$(FUZZ_CC) $(FUZZ_CFLAGS) $(FUZZ_SANITIZERS) $< shardmill/kernels/c/*.c $(if $(filter deflate,$*),-lz) -o $@
 
 fuzz-%: $(FUZZED)/%/harness install
 	$(BIN)/python -m tests.fuzz.seeds $* $(<D)/corpus

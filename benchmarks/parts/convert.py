@@ -17,14 +17,17 @@ def run(bench: Bench, report: Report) -> None:
             Peer(
                 name,
                 [bench.peers_python, CHECKOUT / "benchmarks/peers/converters.py", name, workload, data.parent],
-                runs=bench.runs if name == "expert" else 1,  # the others take minutes
-                keeps_order=name in ("expert", "loop"),
+                runs=bench.runs if name in ("polars", "expert") else 1,  # the others take minutes
+                keeps_order=name in ("polars", "expert", "loop"),
             )
             for name in bench.peers
         ]
         ratios = contest(bench, report, workload, [data, "--spec", bench.spec(workload)], peers)
         for name in bench.peers:
             speedups[name].append(ratios[name].speedup)
+        if "polars" in ratios:
+            report.at_least(f"{workload}: speed over polars's", ratios["polars"].speedup, 3)
+            report.at_most(f"{workload}: peak memory over polars's", ratios["polars"].memory, 0.5)
         if "expert" in ratios:
             report.at_least(f"{workload}: speed over expert's", ratios["expert"].speedup, 2)
             report.at_most(f"{workload}: output over expert's", ratios["expert"].size, 1.25)
@@ -34,5 +37,5 @@ def run(bench: Bench, report: Report) -> None:
     for name, each in speedups.items():
         mean = statistics.geometric_mean(each)
         report.row("Geometric mean", peer=name, workloads=bench.workloads, speedup=mean)
-        if name == "expert":
-            report.at_least("geometric mean of speed over expert's", mean, 3)
+        if target := {"polars": 4, "expert": 3}.get(name):
+            report.at_least(f"geometric mean of speed over {name}'s", mean, target)

@@ -33,4 +33,4 @@ def run(bench: Bench, report: Report) -> None:
         report.row(
             "Seconds by input and cores, medians", workload=workload, **seconds, speedup=speedup, busy_cores=busy
         )
-        report.at_least(f"{workload}: two cores over one, start-up aside", speedup, 1.7)
+        report.at_least(f"{workload}: two cores over one, start-up aside", speedup, 1.8)

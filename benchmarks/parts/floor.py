@@ -3,7 +3,6 @@
 import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,6 +14,8 @@ from benchmarks.bench import CORES, Bench
 from benchmarks.measure import measure, seconds_of
 from benchmarks.report import Report
 from shardmill.containers.compression import CODECS
+from shardmill.kernels.encode import locate_frames
+from shardmill.kernels.strings import Strings
 
 BLOCK_BYTES = 2 << 20
 # Shardmill skips the interpreter's slow exit, so the floor does too.
@@ -52,9 +53,10 @@ def parse_seconds(data: Path) -> float:
 
 def compress_seconds(dataset: Path) -> float:
     """Compress the dataset's records again, from memory, as Shardmill does by default."""
-    blocks: list[bytes] = []
-    for path in outputs.shards(dataset)["train"]:
-        with igzip.open(path) as file:
-            blocks.extend(iter(partial(file.read, BLOCK_BYTES), b""))
+    blocks: list[Strings] = []
+    for shard in outputs.manifest(dataset)["splits"]["train"]["shards"]:
+        frames = locate_frames(igzip.decompress((dataset / shard["path"]).read_bytes()), shard["examples"])
+        step = BLOCK_BYTES * len(frames) // len(frames.data) + 1
+        blocks += [frames.slice(start, start + step) for start in range(0, len(frames), step)]
     with ThreadPoolExecutor(CORES) as pool:
         return seconds_of(lambda: sum(map(len, pool.map(CODECS["gzip"].compress, blocks))))

@@ -14,12 +14,16 @@ from benchmarks.report import Report
 TREES = {"current": CHECKOUT, "released": RELEASED}
 
 
-def run(bench: Bench, report: Report) -> None:
+def prepare() -> None:
     if not (RELEASED / "built").exists():
         raise BenchError(f"{RELEASED} isn't built. Run this part with `make bench-released`.")
     for tree in TREES.values():
         for package in ("shardmill", "transforms", "beam_jobs"):
             compileall.compile_dir(tree / package, quiet=1)
+
+
+def run(bench: Bench, report: Report) -> None:
+    prepare()
     for workload in [*bench.workloads, *bench.added_workloads]:
         arguments = bench.arguments(workload)
         current, released = in_pairs(*(partial(convert, bench, side, arguments) for side in TREES), bench.pairs)
@@ -32,7 +36,9 @@ def run(bench: Bench, report: Report) -> None:
         ratios = cpu_ratios(current, released)
         memory = median(current).peak_mb / median(released).peak_mb
         cpu = statistics.median(ratios)
-        report.row("Current over released", workload=workload, cpu=cpu, peak_memory=memory, each_pair=ratios)
+        size = outputs.shard_mb(bench.output("current")) / outputs.shard_mb(bench.output("released"))
+        report.row("Current over released", workload=workload, cpu=cpu, peak_memory=memory, size=size, each_pair=ratios)
+        report.at_most(f"{workload}: output over the release's", size, 1.05)
         report.at_most(f"{workload}: CPU time over the release's", cpu, 1.05)
 
 

@@ -10,8 +10,8 @@ from benchmarks.measure import BenchError, median, on_cores
 from benchmarks.report import Report
 
 FACTOR = 10
-TIME_LIMIT = 12
-MEMORY_LIMIT_MB = 2000
+TIME_LIMIT = 10
+MEMORY_LIMIT_MB = 1000
 MODES = {"plain": [], "shuffled": ["--shuffle", "1", "--shards", "16"]}
 VOCABULARY_ROWS = 8_000_000
 

@@ -6,25 +6,48 @@ TensorFlow silently stops after the first of several zlib streams, so whole stre
 
 import struct
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from isal import isal_zlib
 from zlib_ng import zlib_ng
+
+from shardmill.kernels.deflate import MOST_BYTES, deflate_examples
+from shardmill.kernels.strings import Strings
 
 _RAW = -15
 _LAST_BLOCK = b"\x03\x00"
 _SEARCHING_LEVEL = 3
 _TRIAL_BYTES = 32 << 10
+_FEWEST_TRIAL_FRAMES = 4
+_MARGIN = 1.02  # our own deflate's table of codes weighs more in a trial than in a block
 
 
-def _level_by_trial(records: Any) -> int | None:
-    """A level of zlib-ng's, or None for ISA-L, which is several times as fast and on ids and floats as small."""
+def _with_zlib(records: Any, level: int) -> bytes:
+    compressor = zlib_ng.compressobj(level, wbits=_RAW)
+    return compressor.compress(records) + compressor.flush(zlib_ng.Z_SYNC_FLUSH)
+
+
+def _with_isal(records: Any) -> bytes:
+    compressor = isal_zlib.compressobj(1, wbits=_RAW)
+    return compressor.compress(records) + compressor.flush(isal_zlib.Z_SYNC_FLUSH)
+
+
+def _by_trial(frames: Strings) -> Callable[[Any], Any]:
+    """The quickest compressor that does well on the middle of the block."""
+    records = memoryview(frames.joined)
     start = max(0, len(records) - _TRIAL_BYTES) // 2
-    trial = memoryview(records)[start : start + _TRIAL_BYTES]
-    quick = len(isal_zlib.compress(trial, 1))
-    if quick > 0.95 * _TRIAL_BYTES:  # images, which are compressed already
-        return 0
-    return _SEARCHING_LEVEL if quick > 1.08 * len(zlib_ng.compress(trial, _SEARCHING_LEVEL)) else None
+    trial, starts = records[start : start + _TRIAL_BYTES], frames.offsets - frames.offsets[0]
+    first, last = np.searchsorted(starts, [start, start + _TRIAL_BYTES]).tolist()
+    if has_small_frames := last - first > _FEWEST_TRIAL_FRAMES and last < len(starts) and len(records) <= MOST_BYTES:
+        trial = records[starts[first] : starts[last]]
+    size, library = len(_with_isal(trial)), _with_isal
+    if size > 0.95 * _TRIAL_BYTES:  # images, which are compressed already
+        return partial(_with_zlib, level=0)
+    if size > 1.08 * (searched := len(_with_zlib(trial, _SEARCHING_LEVEL))):
+        size, library = searched, partial(_with_zlib, level=_SEARCHING_LEVEL)
+    return deflate_examples if has_small_frames and len(deflate_examples(trial)) <= _MARGIN * size else library
 
 
 def _join_adler32(first: int, second: int, second_size: int) -> int:
@@ -40,14 +63,11 @@ class Codec(NamedTuple):
     join_checksums: Callable[[int, int, int], int]
     trailer: Callable[[int, int], bytes]  # from the checksum and the size of all the records
 
-    def compress(self, records: Any, level: int | None = None) -> Any:
+    def compress(self, frames: Strings, level: int | None = None) -> Any:
         """`level` is zlib's. With none, the block's content chooses."""
         if not self.header:
-            return records
-        if level is None:
-            level = _level_by_trial(records)
-        compressor = isal_zlib.compressobj(1, wbits=_RAW) if level is None else zlib_ng.compressobj(level, wbits=_RAW)
-        return compressor.compress(records) + compressor.flush(zlib_ng.Z_SYNC_FLUSH)
+            return frames.joined
+        return _by_trial(frames)(frames.joined) if level is None else _with_zlib(frames.joined, level)
 
     def decompress(self, block: bytes) -> bytes:
         return isal_zlib.decompress(block + _LAST_BLOCK, _RAW) if self.header else block

@@ -19,7 +19,7 @@ class TFRecord(Container):
 
     def pack(self, frames: Strings) -> Packed:
         codec, records = CODECS[self.compression], frames.joined
-        return Packed(codec.compress(records, self.level), codec.checksum(records), len(records))
+        return Packed(codec.compress(frames, self.level), codec.checksum(records), len(records))
 
     def unpack(self, data: bytes, count: int) -> Strings:
         return locate_frames(CODECS[self.compression].decompress(data), count)

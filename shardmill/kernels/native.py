@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib.util
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -30,3 +31,7 @@ def kernel(name: str, arity: int) -> Callable[..., int]:
         return function(*[int(each) if isinstance(each, _INTEGERS) else address(each) for each in arguments])
 
     return call
+
+
+allow_avx2 = kernel("allow_avx2", 1)
+allow_avx2(os.environ.get("SHARDMILL_AVX2") != "0")

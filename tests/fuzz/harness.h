@@ -66,10 +66,12 @@ static inline Strings strings_of(const u8 *data, i64 size, u8 divider) {
 }
 
 static void fuzz(u8 *data, i64 size);
+i64 allow_avx2(i64);
 
 int LLVMFuzzerTestOneInput(const u8 *input, size_t size) {
     if (size < SETTING_BYTES) return 0;
     settings_end = input + size, settings = settings_end - SETTING_BYTES;
+    allow_avx2(!(*--settings_end & 1));
     fuzz(copy_of(input, settings - input), settings - input);
     while (block_count) free(blocks[--block_count]);
     return 0;

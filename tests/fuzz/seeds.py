@@ -58,6 +58,12 @@ def tfrecord_seeds():
     yield seed(b"".join(struct.pack("<QI", key, len(record)) + record for key, record in enumerate(records[:-1])))
 
 
+def deflate_seeds():
+    records = [*example_records(), *example_records()[:2] * 9]
+    frames = b"".join(struct.pack("<QI", len(record), 0) + record + bytes(4) for record in records)
+    yield from (seed(frames, kind) for kind in (0, 250, 255))
+
+
 def example_records():
     def field(number, *parts):
         body = b"".join(parts)

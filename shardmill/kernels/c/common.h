@@ -22,6 +22,16 @@ static inline u32 load32(const u8 *p) { u32 v; memcpy(&v, p, 4); return v; }
 static inline void store64(u8 *p, u64 v) { memcpy(p, &v, 8); }
 static inline void store32(u8 *p, u32 v) { memcpy(p, &v, 4); }
 
+/* As memcpy, with no call for the short cells that most are. Returns the end of the copy. */
+static inline u8 *copy_short(u8 *out, const u8 *p, i64 size) {
+    if (size < 4) {
+        if (size) out[0] = p[0], out[size / 2] = p[size / 2], out[size - 1] = p[size - 1];
+    } else if (size <= 8) store32(out, load32(p)), store32(out + size - 4, load32(p + size - 4));
+    else if (size <= 16) store64(out, load64(p)), store64(out + size - 8, load64(p + size - 8));
+    else memcpy(out, p, size);
+    return out + size;
+}
+
 static inline int is_digit(u8 c) { return (u8)(c - '0') < 10; }
 static inline int is_line_end(u8 c) { return c == '\n' || c == '\r'; }
 

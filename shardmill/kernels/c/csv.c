@@ -1,40 +1,20 @@
 /* Delimited text to columns. Cells follow the rules of Python's csv module, and lines are physical lines. */
 #include "csv.h"
+#include "vectors.h"
 
 #define HAS_DOUBLED_QUOTES 0x80000000u
-
-typedef u8 Bytes16 __attribute__((vector_size(16)));
-
-/* The first `mark` or line end from `p`, or else `end`. */
-static inline const u8 *find_mark(const u8 *p, const u8 *end, u8 mark) {
-    for (; end - p >= 16; p += 16) {
-        Bytes16 bytes;
-        u64 hits[2];
-        memcpy(&bytes, p, 16);
-        bytes = (Bytes16)((bytes == mark) | (bytes == '\n') | (bytes == '\r'));
-        memcpy(hits, &bytes, 16);
-        if (hits[0]) return p + __builtin_ctzll(hits[0]) / 8;
-        if (hits[1]) return p + 8 + __builtin_ctzll(hits[1]) / 8;
-    }
-    while (p < end && *p != mark && !is_line_end(*p)) p++;
-    return p;
-}
 
 static inline u8 mark_or_line_end(i64 mark) { return mark < 0 ? '\n' : (u8)mark; }
 
 /* The quote that closes a cell whose text starts at `p`, or else `end`. */
 static inline const u8 *find_closing_quote(const u8 *p, const u8 *end, u8 quote, i64 *line, i64 *doubled) {
+    if (end - p > 16 && !bits_of((Bytes16)(load128(p) == quote))) p = skip_unquoted(p, end, quote, line);
     while ((p = find_mark(p, end, quote)) < end) {
         if (*p != quote) p = past_line_end(p, end), ++*line;
         else if (p + 1 < end && p[1] == quote) p += 2, ++*doubled;
         else break;
     }
     return p;
-}
-
-static int is_blank(const u8 *p, const u8 *end, i64 delimiter, i64 quote) {
-    while (p < end && (*p == ' ' || *p == '\t' || *p == delimiter || *p == quote)) p++;
-    return p == end;
 }
 
 /* Whether each line of a quoted row would be a whole row by itself. A delimiter before a space is punctuation. */
@@ -64,7 +44,13 @@ i64 csv_split(const u8 *data, i64 size, i64 is_last, const Dialect *dialect, i64
     const u8 *p = data, *end = data + size;
     const u8 delimiter = mark_or_line_end(dialect->delimiter);
     const i64 columns = dialect->columns, quote = dialect->quote, skip_spaces = dialect->skip_spaces;
-    while (p < end && progress->rows + progress->bad_rows < room) {
+    for (i64 pause = 0, misses = 0; p < end && progress->rows + progress->bad_rows < room;) {
+        if (!skip_spaces && pause-- == 0) { /* where rows have quotes, it is tried less and less often */
+            const u8 *before = p;
+            p = split_simple_rows(data, p, end, dialect, room, progress, cells, lines, names);
+            misses = p == before ? misses + (misses < 6) : 0, pause = (1 << misses) - 1;
+            if (p == end || progress->rows + progress->bad_rows == room) break;
+        }
         Cell *row = cells + progress->rows * columns;
         const u8 *row_start = p;
         i64 line = progress->line, count = 0, stray_cell = -1, quoted_bytes = 0;
@@ -94,7 +80,7 @@ i64 csv_split(const u8 *data, i64 size, i64 is_last, const Dialect *dialect, i64
         }
         if (!is_last && (p == end || (*p == '\r' && p + 1 == end))) break;
 
-        if (columns > 1 && !quoted_bytes && is_blank(row_start, p, dialect->delimiter, quote)) {
+        if (columns > 1 && !quoted_bytes && is_blank_row(row_start, p, dialect->delimiter, quote)) {
             progress->blank_rows++;
         } else if (stray_cell >= 0 || count > columns || (count < columns && !dialect->pad)) {
             bad_rows[progress->bad_rows++] = (BadRow){progress->line, line, count, stray_cell};
@@ -156,6 +142,7 @@ i64 csv_scan(const u8 *data, i64 size, const Dialect *dialect, i64 in_quote, Sca
         if (is_line_end(*p)) {
             p = past_line_end(p, end), scan->lines++;
             if (scan->first_row < 0) scan->first_row = p - data, scan->lines_before_first_row = scan->lines;
+            p = skip_unquoted(p, end, quote, &scan->lines);
         } else {
             const u8 *before = p++;
             while (dialect->skip_spaces && before > data && before[-1] == ' ') before--;

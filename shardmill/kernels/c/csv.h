@@ -26,6 +26,11 @@ static inline int starts_with(const u8 *p, const u8 *end, const u8 *mark, i64 si
     return size && end - p >= size && *p == *mark && (size == 1 || !memcmp(p, mark, size));
 }
 
+static inline int is_blank_row(const u8 *p, const u8 *end, i64 delimiter, i64 quote) {
+    while (p < end && (*p == ' ' || *p == '\t' || *p == delimiter || *p == quote)) p++;
+    return p == end;
+}
+
 /* Whether each cell has the first byte and the size of a column's name. `names` has a bit for each such pair. */
 static inline int is_like_header(const u8 *text, const Cell *row, i64 columns, const u64 *names) {
     while (columns--) {
@@ -36,3 +41,8 @@ static inline int is_like_header(const u8 *text, const Cell *row, i64 columns, c
 }
 
 int holds_rows(const u8 *p, const u8 *end, const Dialect *dialect);
+
+/* Short cuts for csv.c, from csv_avx2.c. Each goes as far from `p` as it easily can, which without AVX2 is nowhere. */
+const u8 *skip_unquoted(const u8 *p, const u8 *end, u8 quote, i64 *lines);
+const u8 *split_simple_rows(const u8 *data, const u8 *p, const u8 *end, const Dialect *dialect, i64 room,
+                            Progress *progress, Cell *cells, i64 *lines, const u64 *names);

@@ -11,7 +11,7 @@ typedef struct { const u8 *p, *end; } Cursor;
 static inline int is_blank(u8 c) { return c == ' ' || c == '\t' || is_line_end(c); }
 
 static inline int next_byte(Cursor *s) {
-    while (s->p < s->end && is_blank(*s->p)) s->p++;
+    while (s->p < s->end && *s->p <= ' ' && is_blank(*s->p)) s->p++;
     return s->p < s->end ? *s->p : -1;
 }
 

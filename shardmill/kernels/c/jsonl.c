@@ -2,6 +2,7 @@
    through the same parser and the same inference as a CSV cell. */
 #include "json.h"
 #include "table.h"
+#include "vectors.h"
 
 /* The same names as in jsonl.py. */
 enum { IS_NUMERAL = 1, IS_LONE = 2, IS_STRING = 4, IN_LIST = 8, NO_VALUE = 16, FLAG_BITS = 5 };
@@ -16,9 +17,13 @@ typedef struct { i64 line, order, fault; } BadRow;
 typedef struct { i64 rows, cells, columns; } Limits;
 typedef struct { i64 scope, is_column; } Name; /* `scope`: the last row, or item of a list, that gave it */
 
+/* A key as it was written, up to its colon. The next row most likely has the same one at the same turn. */
+enum { KEYS_HELD = 128, KEY_BYTES = 32 };
+typedef struct { const u8 *text; i64 size, outer, depth, name; } HeldKey;
+
 typedef struct {
     Cursor at;
-    const u8 *data;
+    const u8 *data, *data_end;
     Table *table;
     Name *names;
     i64 max_columns, columns, scopes;
@@ -28,6 +33,8 @@ typedef struct {
     List *lists;
     u8 *text, *out;
     u8 name[MAX_NAME + 8];
+    HeldKey keys[KEYS_HELD];
+    u64 turn; /* of the next key in its row */
 } Parser;
 
 static int skip_digits(Cursor *s) {
@@ -37,10 +44,11 @@ static int skip_digits(Cursor *s) {
 }
 
 static int skip_literal(Cursor *s) {
-    if (skip_word(s, "true") || skip_word(s, "false") || skip_word(s, "NaN")) return 1;
-    skip_word(s, "-");
-    if (skip_word(s, "Infinity")) return 1;
-    if (!skip_digits(s) || (skip_word(s, ".") && !skip_digits(s))) return 0;
+    int is_negative = skip_word(s, "-");
+    if (!skip_digits(s))
+        return skip_word(s, "Infinity") ||
+               (!is_negative && (skip_word(s, "true") || skip_word(s, "false") || skip_word(s, "NaN")));
+    if (skip_word(s, ".") && !skip_digits(s)) return 0;
     if (!skip_word(s, "e") && !skip_word(s, "E")) return 1;
     if (!skip_word(s, "-")) skip_word(s, "+");
     return skip_digits(s);
@@ -67,22 +75,45 @@ static inline int add_cell(Parser *s, i64 name, int flags, u8 *text_end) {
 
 static int read_value(Parser *s, const Place *place);
 
+/* Sets the name of `place`, and the text of that name, which the names inside its value start with. */
+static int read_key(Parser *s, const Place *outer, Place *place) {
+    u8 *key = s->out, *key_end;
+    if (!accept(&s->at, '"') || !(key_end = read_string(&s->at, key, '"', 0)) || !accept(&s->at, ':')) return NOT_JSON;
+    if (outer->name == SKIPPING) return FINE;
+    i64 size = outer->name_size;
+    if (outer->depth) s->name[size++] = '.';
+    if (size + (key_end - key) > MAX_NAME) return LONG_NAME;
+    memcpy(s->name + size, key, key_end - key);
+    place->name_size = size + (key_end - key);
+    if ((place->name = table_number(s->table, s->name, place->name_size)) < 0) return NO_MEMORY;
+    if (place->name >= 4 * s->max_columns) return TOO_WIDE; /* objects have names too */
+    if (place->name >= s->progress->names) s->progress->names = place->name + 1;
+    return FINE;
+}
+
+/* Moves past a key that repeats the one held, unless its value may have names inside. */
+static inline int skip_held_key(Parser *s, const HeldKey *held, const Place *outer) {
+    const u8 *p = s->at.p;
+    if (held->outer != outer->name || held->depth != outer->depth || !held->size || s->at.end - p <= held->size ||
+        s->data_end - p < KEY_BYTES || same_bytes(p, held->text) < held->size)
+        return 0;
+    s->at.p += held->size;
+    return (next_byte(&s->at) | 0x20) != '{' || (s->at.p = p, 0);
+}
+
 static int read_members(Parser *s, const Place *outer) {
     if (accept(&s->at, '}')) return FINE;
     Place place = {SKIPPING, 0, outer->level ? ++s->scopes : outer->scope, outer->depth + 1, outer->in_list, 0};
     do {
-        u8 *key = s->out, *key_end;
-        if (!accept(&s->at, '"') || !(key_end = read_string(&s->at, key, '"', 0)) || !accept(&s->at, ':'))
-            return NOT_JSON;
-        if (outer->name != SKIPPING) {
-            i64 size = outer->name_size;
-            if (outer->depth) s->name[size++] = '.';
-            if (size + (key_end - key) > MAX_NAME) return LONG_NAME;
-            memcpy(s->name + size, key, key_end - key);
-            place.name_size = size + (key_end - key);
-            if ((place.name = table_number(s->table, s->name, place.name_size)) < 0) return NO_MEMORY;
-            if (place.name >= 4 * s->max_columns) return TOO_WIDE; /* objects have names too */
-            if (place.name >= s->progress->names) s->progress->names = place.name + 1;
+        HeldKey *held = s->keys + s->turn++ % KEYS_HELD;
+        const u8 *start = s->at.p;
+        if (skip_held_key(s, held, outer)) {
+            place.name = held->name;
+        } else {
+            TRY(read_key(s, outer, &place));
+            *held = (HeldKey){start, s->at.p - start, outer->name, outer->depth, place.name};
+        }
+        if (place.name != SKIPPING) {
             if (s->names[place.name].scope == place.scope) return REPEATED_KEY;
             s->names[place.name].scope = place.scope;
         }
@@ -133,7 +164,7 @@ static int read_value(Parser *s, const Place *place) {
         if (out > s->out) flags |= IS_STRING;
     } else if (!skip_word(&s->at, "null")) {
         if (!skip_literal(&s->at)) return NOT_JSON;
-        out = (u8 *)memcpy(out, start, s->at.p - start) + (s->at.p - start), flags |= IS_NUMERAL;
+        out = copy_short(out, start, s->at.p - start), flags |= IS_NUMERAL;
     }
     return add_cell(s, place->name, out == s->out && !place->in_list ? NO_VALUE : flags, out);
 }
@@ -168,14 +199,14 @@ static int find_row(const u8 *data, i64 size, i64 is_last, Progress *progress, C
    and `names` for four times `limits->columns`. Returns the fault that ends the whole run, if any. */
 i64 jsonl_split(const u8 *data, i64 size, i64 is_last, const Limits *limits, Table *table, Name *names,
                 Progress *progress, Cell *cells, List *lists, u8 *text, i64 *row_ends, i64 *lines, BadRow *bad_rows) {
-    Parser s = {.data = data, .table = table, .names = names, .max_columns = limits->columns, .progress = progress,
-                .cells = cells, .lists = lists, .text = text, .out = text};
+    Parser s = {.data = data, .data_end = data + size, .table = table, .names = names, .max_columns = limits->columns,
+                .progress = progress, .cells = cells, .lists = lists, .text = text, .out = text};
     const u8 *end = data + size;
     const int in_lines = progress->place == IN_LINES;
     while (progress->rows + progress->bad_rows < limits->rows && progress->rows * progress->names < limits->cells) {
         const u8 *p = data + progress->used, *next;
         if (in_lines) {
-            for (next = p; next < end && !is_line_end(*next);) next++;
+            next = find_mark(p, end, '\n');
             if (p == end || (!is_last && (next == end || (*next == '\r' && next + 1 == end)))) break;
             s.at = (Cursor){p, next};
             if (next < end) next += 1 + (*next == '\r' && next + 1 < end && next[1] == '\n');
@@ -187,6 +218,7 @@ i64 jsonl_split(const u8 *data, i64 size, i64 is_last, const Limits *limits, Tab
         }
         const Progress before = *progress;
         u8 *out = s.out;
+        s.turn = 0;
         if (in_lines && next_byte(&s.at) < 0) {
             progress->blank_rows++;
         } else {
@@ -237,7 +269,7 @@ i64 jsonl_gather(const Cell *cells, const u8 *text, const i64 *row_ends, i64 row
             i64 column = column_of[tag >> FLAG_BITS], size = cells[i].text_end - start, *at = next[column];
             if (tag & (IN_LIST | IS_LONE)) given[column * rows + row] = 1;
             if (tag & NO_VALUE) continue;
-            memcpy(sorted + at[1], text + start, size);
+            copy_short(sorted + at[1], text + start, size);
             flags[at[0]] = tag & (IS_NUMERAL | IS_LONE);
             offsets[++at[0]] = at[1] += size;
             counts[column * rows + row]++;

@@ -1,5 +1,5 @@
 /* Splits UTF-8 text where Python's str.split does. */
-#include "common.h"
+#include "vectors.h"
 
 enum { LETTER, SPACE, MAYBE_SPACE };
 
@@ -15,26 +15,54 @@ static int wide_space(const u8 *p, i64 left) {
            code == 0x202f || code == 0x205f || code == 0x3000 ? 3 : 0;
 }
 
+#ifdef AVX2
+/* Goes through a text 64 bytes at a time, until it ends or may have a space outside ASCII. Returns how far it got. */
+AVX2 static i64 split_ascii(const u8 *data, i64 at, i64 end, i64 readable, i64 *before, i64 **edge) {
+    i64 *out = *edge;
+    u64 is_after_space = *before;
+    for (i64 size; at < end && readable - at >= 64; at += size) {
+        const Bytes64 bytes = load512(data + at);
+        const u64 own = _bzhi_u64(~0ULL, size = end - at < 64 ? end - at : 64);
+        if ((places_of(bytes, 0xc2) | places_within(bytes, 0xe1, 0xe3)) & own) break;
+        const u64 spaces = places_within(bytes, '\t', '\r') | places_within(bytes, 0x1c, ' ');
+        u64 edges = (spaces ^ (spaces << 1 | is_after_space)) & own;
+        i64 *next = out;
+        out += __builtin_popcountll(edges), is_after_space = spaces >> (size - 1) & 1;
+        do
+            for (int i = 0; i < 8; i++) *next++ = at + _tzcnt_u64(edges), edges = _blsr_u64(edges);
+        while (edges);
+    }
+    *edge = out, *before = is_after_space;
+    return at;
+}
+#endif
+
 /* Writes a start and an end to `bounds` for each word, and each text's first word to `firsts`.
    `bounds` has room for one entry per byte and per text, and one more. */
 i64 split_words(const i64 *offsets, const u8 *data, i64 count, i64 *bounds, i64 *firsts) {
-    i64 used = 0;
+    i64 *edge = bounds;
     firsts[0] = 0;
     for (i64 text = 0; text < count; text++) {
-        i64 before = SPACE, end = offsets[text + 1];
-        for (i64 at = offsets[text]; at < end; at++) {
+        i64 before = SPACE, at = offsets[text], end = offsets[text + 1];
+#ifdef AVX2
+        if (uses_avx2) {
+            i64 state = before, *reached = edge; /* copies, so that the loop below keeps its own in registers */
+            at = split_ascii(data, at, end, offsets[count], &state, &reached), before = state, edge = reached;
+        }
+#endif
+        for (; at < end; at++) {
             i64 class = CLASSES[data[at]];
-            bounds[used] = at; /* kept only at an edge: no branch for the processor to guess */
+            *edge = at; /* kept only at an edge: no branch for the processor to guess */
             if (UNLIKELY(class == MAYBE_SPACE)) {
                 int width = wide_space(data + at, end - at);
                 class = width ? SPACE : LETTER;
                 at += width ? width - 1 : 0;
             }
-            used += class ^ before;
+            edge += class ^ before;
             before = class;
         }
-        if (before == LETTER) bounds[used++] = end;
-        firsts[text + 1] = used / 2;
+        if (before == LETTER) *edge++ = end;
+        firsts[text + 1] = (edge - bounds) / 2;
     }
-    return used / 2;
+    return (edge - bounds) / 2;
 }

@@ -92,7 +92,7 @@ def test_blocks_compressed_apart_join_into_one_stream(name, level, tmp_path):
     blocks = [encode_examples({"a": Values(rng.integers(0, 999, n))}, np.arange(n)) for n in (1, 70_000, 5)]
     data, checksum = codec.header, codec.checksum(b"")
     for block in blocks:
-        compressed = bytes(codec.compress(block.joined, level))
+        compressed = bytes(codec.compress(block, level))
         assert codec.decompress(compressed) == block.joined.tobytes()
         data += compressed
         checksum = codec.join_checksums(checksum, codec.checksum(block.joined), len(block.joined))

@@ -1,0 +1,73 @@
+"""Each AVX2 kernel against its plain twin."""
+
+import random
+
+import numpy as np
+import pytest
+
+from shardmill.kernels import csv
+from shardmill.kernels.deflate import deflate_examples
+from shardmill.kernels.native import allow_avx2
+from shardmill.kernels.strings import Strings
+from shardmill.kernels.words import split_words
+from tests.shardmill.kernels.test_deflate import random_frames
+
+
+@pytest.fixture
+def same_both_ways():
+    if not allow_avx2(True):
+        pytest.skip("this processor has no AVX2")
+
+    def check(function):
+        with_avx2 = function()
+        assert not allow_avx2(False)
+        assert function() == with_avx2
+        allow_avx2(True)
+
+    yield check
+    allow_avx2(True)
+
+
+def random_table(rng, columns):
+    odd = ['"a,\r\nb"', '"' + "x\r\n\ry" * 40 + '""z"', 'a"b', '"a"b', " ", ",", "\n", "\r", "name"]
+    chance, ends = rng.choice([0, 0.01, 0.3]), rng.choice([["\n"], ["\r\n"], ["\r"], ["\n", "\r\n", "\r"]])
+
+    def cell():
+        return rng.choice(odd) if rng.random() < chance else "x" * rng.choice([0, 0, 1, 4, 9, 70])
+
+    return "".join(",".join(cell() for _ in range(columns)) + rng.choice(ends) for _ in range(60)).encode()
+
+
+def test_delimited_text_parses_and_scans_alike(same_both_ways):
+    for seed in range(400):
+        rng = random.Random(seed)
+        dialect = csv.Dialect(",", rng.choice(['"', '"', ""]), columns=rng.choice([1, 2, 7, 70]), pad=seed % 2 == 0)
+        text = random_table(rng, dialect.columns)
+        text, room, is_last = text[: rng.randrange(len(text))], rng.choice([5, 1000]), rng.random() < 0.5
+
+        def found(text=text, dialect=dialect, room=room, is_last=is_last):
+            parsed = csv.parse(np.frombuffer(text, np.uint8), is_last, dialect, 1, room, csv.name_filter(["name", "x"]))
+            plain = {"columns": [*map(list, parsed.columns)], "lines": parsed.lines.tolist()}
+            scans = [csv.scan(text, dialect, state) for state in dialect.states]
+            return parsed._replace(**plain, marks=parsed.marks.tolist()), scans
+
+        same_both_ways(found)
+
+
+def test_words_split_alike(same_both_ways):
+    for seed in range(100):
+        rng = random.Random(seed)
+        letters = "ab \t\x1c\x08\x0e!é" + "\xa0\u2003€" * (seed % 3 == 0)
+        texts = Strings.of(["".join(rng.choices(letters, k=rng.choice([0, 1, 50, 64, 300]))) for _ in range(20)])
+
+        def found(texts=texts):
+            words, firsts = split_words(texts)
+            return words.bounds.tolist(), firsts.tolist()
+
+        same_both_ways(found)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_deflate_gives_the_same_bytes(same_both_ways, seed):
+    records = random_frames(seed, 2000).joined
+    same_both_ways(lambda: deflate_examples(records).tobytes())
