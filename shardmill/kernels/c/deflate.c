@@ -7,7 +7,7 @@
 #define INLINE static inline __attribute__((always_inline))
 
 enum { BLOCK_BYTES = 1 << 20, SAMPLE_BYTES = 1 << 16 }; /* a block's codes are made for its first bytes */
-enum { FRAME_HEAD = 12, FRAME_TAIL = 4, STEP = 32, MARGIN = 64, SHORTEST_MATCH = 6, SLOT_BITS = 12 };
+enum { FRAME_HEAD = 12, FRAME_TAIL = 4, STEP = 32, MARGIN = 64, SHORTEST_MATCH = 6, FEW_BYTES = 2, SLOT_BITS = 12 };
 
 typedef struct { u32 by_value[1 << SLOT_BITS], by_framing[1 << SLOT_BITS]; } Places;
 
@@ -65,12 +65,12 @@ INLINE u32 match_length(const Walk *walk, i64 at, u32 distance) {
 
 INLINE u32 slot_of(u64 key) { return (u32)(key * 0x9e3779b97f4a7c15ULL >> (64 - SLOT_BITS)); }
 
-/* A part is a frame's head or a feature: framing from `start` to `value`, which `framing` sums up, then a value. */
-INLINE void put_part(Walk *walk, i64 start, i64 value, u64 framing, u64 with_value) {
+/* A part is a frame's head or a feature. `framing` sums it up without its value. */
+INLINE void put_part(Walk *walk, i64 start, i64 stop, u64 framing, u64 with_value) {
     u32 *by_framing = walk->places->by_framing + slot_of(framing), *by_value = walk->places->by_value + slot_of(with_value);
     const u32 near = (u32)start - *by_framing, far = (u32)start - *by_value;
     *by_framing = *by_value = (u32)start;
-    if (walk->done >= value) return; /* the last match took in the framing too */
+    if (walk->done >= stop - FEW_BYTES) return; /* the last match took in all that is worth another */
     const i64 at = start > walk->done ? start : walk->done;
     const u32 near_length = match_length(walk, at, near), far_length = match_length(walk, at, far);
     const u32 length = far_length > near_length ? far_length : near_length;
@@ -103,7 +103,7 @@ INLINE i64 put_frames(Walk *walk, i64 at, i64 stop) {
             if ((next = name + size) > last || value > next + 2) break;
             /* The sizes, the name's first and last bytes, and the value's last bytes. */
             const u64 framing = load64(data + feature) + load64(data + value - 10) * 0xff51afd7ed558ccdULL;
-            put_part(walk, feature, value, framing, framing + load64(data + next - 8) * 0xc4ceb9fe1a85ec53ULL);
+            put_part(walk, feature, next, framing, framing + load64(data + next - 8) * 0xc4ceb9fe1a85ec53ULL);
         }
         at = end + FRAME_TAIL;
     }
