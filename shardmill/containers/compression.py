@@ -36,7 +36,7 @@ def _with_isal(records: Any) -> bytes:
 
 def _by_trial(frames: Strings) -> Callable[[Any], Any]:
     """The quickest compressor that does well on the middle of the block."""
-    records = memoryview(frames.joined)
+    records = frames.joined
     start = max(0, len(records) - _TRIAL_BYTES) // 2
     trial, starts = records[start : start + _TRIAL_BYTES], frames.offsets - frames.offsets[0]
     first, last = np.searchsorted(starts, [start, start + _TRIAL_BYTES]).tolist()
