@@ -1,14 +1,50 @@
-"""Importing Beam without its noise."""
+"""Importing Beam without its noise and, where nothing else can need them, without its connectors."""
 
 import importlib
 import logging
+import sys
+from typing import Any
+
+# Beam goes on without each of these. Together they take a third of the time of its import.
+_OPTIONAL = (
+    "pandas",
+    "bson",
+    "apache_beam.io.gcp.bigquery",
+    "apache_beam.io.gcp.gcsfilesystem",
+    "apache_beam.io.aws.s3filesystem",
+    "apache_beam.io.azure.blobstoragefilesystem",
+    "apache_beam.io.hadoopfilesystem",
+)
+
+
+class _Hider:
+    """While it is first among Python's finders, these modules seem not to be installed."""
+
+    names: tuple[str, ...] = ()
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name in self.names:
+            raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+
+_hider = _Hider()
+
+
+def leave_out_connectors() -> None:
+    """Only for a process that runs nothing but Shardmill's own pipeline, on the embedded runner."""
+    _hider.names = _OPTIONAL
 
 
 def import_beam_quietly() -> None:
     """Beam warns on the root logger about BigQuery as it loads, which would also configure the user's logging."""
+    if "apache_beam" in sys.modules:
+        return
     silence = logging.NullHandler()
     logging.root.addHandler(silence)
+    sys.meta_path.insert(0, _hider)
     try:
         importlib.import_module("apache_beam")
+        importlib.import_module("pyarrow").array([])  # it looks for pandas once, at its first array
     finally:
+        sys.meta_path.remove(_hider)
         logging.root.removeHandler(silence)

@@ -115,6 +115,8 @@ class Cells:
 
         def reason(place: int) -> str:
             value = self.values[places[place]]
+            if pa.types.is_temporal(value.type):  # Python has no nanoseconds, and no years past 9999
+                value = value.cast(pa.string())
             return f"{quoted(value.as_py() if value.is_valid else '')} {problem}"
 
         self.faults.add(rows, self.column, problem.removeprefix("is "), advice, reason)
