@@ -7,6 +7,7 @@ from beam_jobs.transforms import (
     DeclareColumns,
     EncodeExamples,
     FindDuplicates,
+    FindLastRows,
     InferSpec,
     KeepShaped,
     ReadRows,
@@ -27,8 +28,10 @@ def conversion(pipeline: beam.Pipeline, job: Job) -> None:
         chunks = chunks | "ReadToShape" >> ReadRows(job, done, "Shaping") | KeepShaped(job)
     if recipe.needs_rows(job.plan):
         done = chunks | "ReadToInfer" >> ReadRows(job, done, "Inferring") | InferSpec(job, is_prepared=True)
+    if job.plan.spec.split.last:
+        done = chunks | "ReadToHoldOut" >> ReadRows(job, done, "Splitting") | FindLastRows(job)
     if survey.needs_rows(job.plan):
-        done = chunks | "ReadToFit" >> ReadRows(job, done, "Fitting") | BuildVocabularies(job, done)
+        done = chunks | "ReadToFit" >> ReadRows(job, done, "Fitting") | BuildVocabularies(job, done, True)
     else:
         done = pipeline | TakeVocabularies(job, done)
     _ = chunks | "ReadToEncode" >> ReadRows(job, done, "Encoding") | EncodeExamples(job) | WriteShards(job)

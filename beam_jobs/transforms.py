@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from transforms.encode import EncodeExamples
     from transforms.fit import BuildVocabularies, TakeVocabularies
     from transforms.infer import DeclareColumns, InferSpec
-    from transforms.operate import FindDuplicates, KeepShaped
+    from transforms.operate import FindDuplicates, FindLastRows, KeepShaped
     from transforms.read import ReadRows, ScanChunks
     from transforms.write import WriteShards
 else:
@@ -18,7 +18,7 @@ else:
     from beam_jobs.transforms.encode import EncodeExamples
     from beam_jobs.transforms.fit import BuildVocabularies, TakeVocabularies
     from beam_jobs.transforms.infer import DeclareColumns, InferSpec
-    from beam_jobs.transforms.operate import FindDuplicates, KeepShaped
+    from beam_jobs.transforms.operate import FindDuplicates, FindLastRows, KeepShaped
     from beam_jobs.transforms.read import ReadRows, ScanChunks
     from beam_jobs.transforms.write import WriteShards
 
@@ -27,6 +27,7 @@ __all__ = [
     "DeclareColumns",
     "EncodeExamples",
     "FindDuplicates",
+    "FindLastRows",
     "InferSpec",
     "KeepShaped",
     "ReadRows",

@@ -136,13 +136,16 @@ class Dataset:
 
         return to_grain(schedule, self.manifest.get("container", "tfrecord"))
 
-    def encode(self, rows: RawRows) -> list[bytes]:
-        """Raw rows as serialized Examples, exactly as `convert` writes them."""
-        return self._encoder.encode(rows)
+    def encode(self, rows: RawRows, *, with_labels: bool = False) -> list[bytes]:
+        """Raw rows as serialized Examples, exactly as `convert` writes them.
 
-    def transform(self, rows: RawRows, **options: Unpack[ReaderOptions]) -> Any:
+        A grouped dataset gives one for each group. Its rows to predict may hold their labels only `with_labels`.
+        """
+        return self._encoder.encode(rows, with_labels).examples
+
+    def transform(self, rows: RawRows, *, with_labels: bool = False, **options: Unpack[ReaderOptions]) -> Any:
         """Raw rows as one NumPy batch, as the readers give it."""
-        return self._transformer(self.encode(rows), options)
+        return self._transformer(*self._encoder.encode(rows, with_labels), options)
 
     def export(self, folder: str | os.PathLike[str]) -> "Dataset":
         """Write a frozen copy without shards, for serving, and open it."""

@@ -15,7 +15,7 @@ BATCH_ROWS = 1 << 17
 BATCH_CELLS = 3 << 20
 DROPPED = ("filtered", "duplicates", "unused")
 _ROW_BITS, _BATCH_BITS = 17, 26
-_ARRAYS_BY_ROW = ("columns", "marks", "nested")
+_ARRAYS_BY_ROW = ("columns", "marks", "nested", "keys")
 
 
 class Reject(NamedTuple):
@@ -68,6 +68,7 @@ class Rows:
     split_names: Sequence[str] = ()  # once the rows are divided among splits
     split_index: np.ndarray | None = None  # each row's place in `split_names`
     dropped: Mapping[str, int] = field(default_factory=dict)  # how many rows operators left out, by `DROPPED` key
+    keys: dict[str, pa.Array] = field(default_factory=dict)  # the values of `group`'s `by`, and then of its `order_by`
     # A column of JSON holds the values that a row has under its name, in one flat list. These tell the rest.
     marks: dict[str, pa.Array] = field(default_factory=dict)  # where a column's values differ in kind: lists of flags
     nested: dict[str, pa.Array] = field(default_factory=dict)  # the `text` and `items` of lists of objects or lists

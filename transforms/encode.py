@@ -1,6 +1,8 @@
 """From rows to Examples."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Any
 
 import apache_beam as beam
 
@@ -8,14 +10,14 @@ from shardmill.errors import UsageError
 from shardmill.steps import encode
 from shardmill.steps.job import Job
 
-from .operate import operated
+from .operate import divided
 from .steps import Threaded, after
 from .trail import marked, trail_of
 
 
 class _Encode(Threaded):
-    def __init__(self, job: Job, has_user_code: bool) -> None:
-        super().__init__(job, partial(encode.encode, has_user_code=has_user_code))
+    def __init__(self, job: Job, function: Callable[..., Iterable[encode.Examples]]) -> None:
+        super().__init__(job, function)
         self._read = beam.metrics.Metrics.counter("shardmill", "rows_read")
         self._written = beam.metrics.Metrics.counter("shardmill", "rows_written")
         self._rejected = beam.metrics.Metrics.counter("shardmill", "rows_rejected")
@@ -23,7 +25,7 @@ class _Encode(Threaded):
     def _output(self, examples: encode.Examples) -> encode.Examples:
         # For watching a job. The manifest's counts come from the data, which a retry can't repeat.
         self._read.inc(examples.read)
-        self._written.inc(sum(map(len, examples.rows.values())))
+        self._written.inc(examples.rows_written)
         self._rejected.inc(len(examples.rejects))
         return examples
 
@@ -44,11 +46,14 @@ class EncodeExamples(beam.PTransform):
         self._job, self._fitted, self._serialized = job, fitted, serialized
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        rows = operated(self._job, after(rows, self._fitted))
+        rows = divided(self._job, after(rows, self._fitted))
         trail = trail_of(rows)
-        examples = rows | "Encode" >> beam.ParDo(_Encode(self._job, trail.has_user_code)).with_output_types(
-            encode.Examples
-        )
+        function: Callable[..., Any] = partial(encode.encode, has_user_code=trail.has_user_code)
+        if "group" in self._job.plan.spec.operators:
+            from .group import window_tasks
+
+            rows, function = window_tasks(self._job, rows)
+        examples = rows | "Encode" >> beam.ParDo(_Encode(self._job, function)).with_output_types(encode.Examples)
         return examples | beam.FlatMap(_serialized) if self._serialized else marked(examples, trail)
 
 

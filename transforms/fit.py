@@ -10,7 +10,7 @@ from shardmill.steps.job import Job
 
 from . import infer
 from .exchange import Exchange, route_of
-from .operate import operated
+from .operate import FindLastRows, divided
 from .steps import Accumulate, Once, added_up, after, each, waits_for
 
 
@@ -27,12 +27,12 @@ class BuildVocabularies(beam.PTransform):
     """Fits every vocabulary and statistic of the job in one combine step. Give its output to `EncodeExamples`.
 
     It first infers what the spec leaves open, unless `inferred`, the output of `InferSpec`, is given. The rows
-    must then already come after that.
+    must then already come after that. It also finds the rows of `split.last`, unless `is_divided`.
     """
 
-    def __init__(self, job: Job, inferred: beam.PCollection | None = None) -> None:
+    def __init__(self, job: Job, inferred: beam.PCollection | None = None, is_divided: bool = False) -> None:
         super().__init__()
-        self._job, self._inferred = job, inferred
+        self._job, self._inferred, self._is_divided = job, inferred, is_divided
 
     def expand(self, rows: beam.PCollection) -> beam.PCollection:
         job, inferred, pipeline = self._job, self._inferred, rows.pipeline
@@ -41,9 +41,12 @@ class BuildVocabularies(beam.PTransform):
             if infer.is_needed(job, rows):
                 inferred = rows | infer.InferSpec(job, is_prepared=True)
                 rows = after(rows, inferred)
+        if job.plan.spec.split.last and not self._is_divided:
+            inferred = rows | FindLastRows(job)
+            rows = after(rows, inferred, "WaitForLastRows")
         route = route_of(pipeline, job)
         surveyor = Accumulate(job, partial(survey.Survey, route=route))
-        surveyed = operated(job, rows) | "Survey" >> beam.ParDo(surveyor).with_outputs("Sent", "Statistics")
+        surveyed = divided(job, rows) | "Survey" >> beam.ParDo(surveyor).with_outputs("Sent", "Statistics")
         counts = surveyed.Sent | "Merge" >> Exchange(job, partial(combine.merge, route=route), combine.summed)
         tasks = (
             (counts, pipeline | "Rankers" >> Once(job, _rankers, *waits_for(inferred)))

@@ -24,9 +24,33 @@ def admitted(job: Job, rows: beam.PCollection) -> beam.PCollection:
 
 def operated(job: Job, rows: beam.PCollection) -> beam.PCollection:
     rows = admitted(job, rows)
+    if "group" in job.plan.spec.operators and trail_of(rows).has_user_code:
+        raise UsageError("`group` can't follow a transform of your own, which may give one batch twice.")
     if trail_of(rows).is_shaped or not operators.any_in(job.plan.spec):
         return rows
     return marked(rows | "Operate" >> each(job, operate.operate, Rows), trail_of(rows))
+
+
+class FindLastRows(beam.PTransform):
+    """Decides which rows `split.last` holds out. The verdicts go to scratch, and the output says they are there."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__()
+        self._job = job
+
+    def expand(self, rows: beam.PCollection) -> beam.PCollection:
+        from .group import last_rows
+
+        return last_rows(self._job, operated(self._job, rows))
+
+
+def divided(job: Job, rows: beam.PCollection) -> beam.PCollection:
+    """As `operated`, and in the splits that `split.last` gives."""
+    if not job.plan.spec.split.last:
+        return operated(job, rows)
+    from .group import held_out
+
+    return held_out(job, operated(job, rows))
 
 
 class KeepShaped(beam.PTransform):

@@ -13,7 +13,7 @@ from shardmill.spec.input import Input
 if TYPE_CHECKING:
     from shardmill.features.fitted import Fitted
 
-COMMON_KEYS = frozenset({"type", "from", "required", "default", "label", "weight"})
+COMMON_KEYS = frozenset({"type", "from", "required", "default", "label", "weight", "take"})
 LIST_KEYS = COMMON_KEYS | {"separator", "list", "lengths", "brackets", "keep_places"}
 
 

@@ -121,6 +121,10 @@ class Encoder:
         if has_rules or not (self.parts[name][0].takes_any_text and is_plain_text):
             self.read(name, faults, lacking)
 
+    def check_all(self, faults: Faults, lacking: Container[str] = ()) -> None:
+        for name in self.spec.features:
+            self.check(name, faults, lacking)
+
     def encode(self, faults: Faults, lacking: Container[str] = ()) -> dict[str, Values]:
         """Every feature of `faults.rows`, as it is written. The values of bad rows are meaningless."""
         assert self.fitted is not None

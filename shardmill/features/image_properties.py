@@ -19,7 +19,7 @@ _TYPES = {"height": "int", "width": "int", "format": "string"}
 class ImageSide(FeatureType):
     """It reads no cell: `properties_of` gives its values."""
 
-    keys = frozenset({"type", "from", "of", "property"})
+    keys = frozenset({"type", "from", "of", "property", "take"})
     dtype = "int64"
     stacks = False
 
@@ -47,7 +47,9 @@ def with_properties(features: dict[str, Feature]) -> dict[str, Feature]:
         if (image := images.get(feature.of)) is None:
             hint = suggestion(feature.of, images) if images else "Give the image a feature of its own."
             raise UsageError(f"features.{name}.of: {quoted(feature.of)} is not a feature with `type: image`. {hint}")
-        settled[name] = replace(feature, type=_TYPES[feature.image_property or ""], source=image.source)
+        settled[name] = replace(
+            feature, type=_TYPES[feature.image_property or ""], source=image.source, take=feature.take or image.take
+        )
     return features | settled
 
 

@@ -103,7 +103,7 @@ def _count_problems(dataset: Dataset) -> Iterator[str]:
     if splits and rows:
         total = sum(split["examples"] for split in splits.values())
         is_off = total < rows["written"] or (total > rows["written"] and not dataset.manifest.get("user_code"))
-        if is_off and "pack" not in dataset.manifest.get("spec", {}):
+        if is_off and not {"pack", "group"} & dataset.manifest.get("spec", {}).keys():
             yield f"{where} has {counted(rows['written'], 'row')} written, and {total:,} in its splits."
         if rows["read"] != (total := sum(rows.get(key, 0) for key in ("written", "rejected", *DROPPED))):
             yield f"{where} has {counted(rows['read'], 'row')} read, and its other counts of rows add up to {total:,}."

@@ -5,6 +5,7 @@ from dataclasses import replace
 from shardmill.errors import UsageError, suggestion
 from shardmill.operators.base import Operator
 from shardmill.operators.derive import Derive
+from shardmill.operators.group import Group
 from shardmill.operators.join import Join
 from shardmill.operators.split import Divide
 from shardmill.operators.unique import Unique
@@ -18,6 +19,7 @@ OPERATORS: dict[str, type[Operator]] = {
     "derive": Derive,
     "where": Where,
     "unique": Unique,
+    "group": Group,
 }
 
 

@@ -38,7 +38,7 @@ def after_fractions(options: Split, of_files: list[str], divided: list[str]) -> 
 
 
 def _key(options: Split) -> str:
-    return "split.fractions" if options.fractions else "split.until"
+    return "split.fractions" if options.fractions else "split.last" if options.last else "split.until"
 
 
 def check_divisible(options: Split, of_files: list[str]) -> None:
@@ -59,13 +59,20 @@ class Divide(TypedOperator):
         super().__init__(given, context)
         spec = context.spec
         self._options = options = spec.split
-        unique = spec.operators.get("unique") if options.fractions and options.by is None else None
-        self._is_typed = options.time is not None or isinstance(unique, list)
+        group = spec.operators.get("group")
+        if options.fractions and group and not group["by"]:
+            raise UsageError(
+                "split.fractions: without `group.by`, all rows are one series, and random rows of it would leak the "
+                "future into training. Use `split.time` or `split.last`."
+            )
+        keys = group["by"] if group else spec.operators.get("unique")
+        keys = keys if options.fractions and options.by is None else None
+        self._is_typed = options.time is not None or isinstance(keys, list)
         named = {
             f"split.{key}": name for key in ("by", "column", "time") if (name := getattr(options, key)) is not None
         }
-        self._where = next(iter(named), "unique")
-        self._names = list(named.values()) or (unique if isinstance(unique, list) else [])
+        self._where = next(iter(named), "group.by" if group else "unique")
+        self._names = list(named.values()) or (keys if isinstance(keys, list) else [])
         self.reads_whole_rows = not self._names
         self._derive = None
         if spec.operators or self._is_typed:  # else the input's columns may be unknown
@@ -83,7 +90,7 @@ class Divide(TypedOperator):
 
     @classmethod
     def is_in(cls, spec: Spec) -> bool:
-        return spec.split.column is not None or bool(spec.split.parts)
+        return spec.split.column is not None or bool(spec.split.fractions or spec.split.until)
 
     def reads(self) -> set[str]:
         return set(self.given) if self.reads_whole_rows else super().reads()

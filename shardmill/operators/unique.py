@@ -60,7 +60,7 @@ class Unique(TypedOperator):
 
     def entries(self, rows: Rows) -> tuple[np.ndarray, Strings]:
         """For the first exchange. Only a batch's first of equal rows goes, so no key brings too many together."""
-        rows, found = self._keyed(rows)
+        rows, found = self.keyed(rows)
         names = rows.split_names or [rows.split]
         codes = fingerprints(Strings.of(names)) & ~np.uint64(1) | np.uint64(2) | np.isin(names, TRAINING)
         places = np.zeros(len(rows) + 1, _PLACE)
@@ -72,13 +72,14 @@ class Unique(TypedOperator):
         return fingerprints(found), keys.joined([keys.fixed(places[firsts]), found])
 
     def apply(self, rows: Rows) -> Iterator[Rows]:
-        rows, _ = self._keyed(rows, only_checks=True)
+        rows, _ = self.keyed(rows, only_checks=True)
         bits = np.unpackbits(np.frombuffer(storage.read(_verdicts_path(self.context.scratch, rows.position)), np.uint8))
         if np.flatnonzero(bits)[-1] != len(rows):
             raise ShardmillError(f"{rows.files[0]} gave other rows than when its duplicates were found.")
         yield kept(rows, bits[: len(rows)].view(np.bool_), "duplicates")
 
-    def _keyed(self, rows: Rows, only_checks: bool = False) -> tuple[Rows, Strings]:
+    def keyed(self, rows: Rows, only_checks: bool = False) -> tuple[Rows, Strings]:
+        """The good rows, and the key of each."""
         if self.reads_whole_rows:
             return rows, Strings.from_arrow(rows[_WHOLE_ROW])
         faults = Faults(rows)

@@ -48,7 +48,7 @@ def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
             section, key = _KEYS[flag]
             part = _with_key(getattr(spec, section), key, _unpacked(flag, value), where)
             spec = replace(
-                spec, **{section: replace(part, column=None, time=None, until={}) if flag == "split" else part}
+                spec, **{section: replace(part, column=None, time=None, until={}, last={}) if flag == "split" else part}
             )
         else:
             earlier = spec.drop

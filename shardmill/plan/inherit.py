@@ -49,6 +49,11 @@ def inherit(
     if given.pack not in (None, earlier.pack):
         raise _differs("pack", folder)
     split = earlier.split if is_append else given.split
+    if is_append and split.last:
+        raise UsageError(
+            f"--append: {folder} holds out each group's last rows, with `split.last`, and new rows would come after "
+            "those. Convert all the files again with --overwrite, or use `split.time`."
+        )
     if is_append and to_data(given.split):
         if _split_data(given) != _split_data(earlier):
             raise UsageError(f"split: differs from that of {folder}, where rows would then change sides.")

@@ -75,8 +75,9 @@ def _check(spec: Spec) -> None:
         raise checks.wrong("input.columns", len(options.columns), f"from 1 to {limits.COLUMNS:,} names")
     if options.decimal and options.decimal == options.thousands:
         raise UsageError("input.thousands: can't be the same as `decimal`.")
-    if (spec.split.column is not None) + bool(spec.split.fractions) + (spec.split.time is not None) > 1:
-        raise UsageError("split: give either `fractions`, `column` or `time`.")
+    split = spec.split
+    if (split.column is not None) + bool(split.fractions) + (split.time is not None) + bool(split.last) > 1:
+        raise UsageError("split: give either `fractions`, `column`, `time` or `last`.")
     if (spec.split.time is not None) != bool(spec.split.until):
         raise UsageError(
             "split: `time` and `until` go together, as in {time: ts, until: {train: 2026-11-01, test: null}}."

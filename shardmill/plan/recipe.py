@@ -11,7 +11,7 @@ from shardmill.fitting.evidence import Evidence, Question
 from shardmill.names import Names
 from shardmill.operators.split import after_fractions, check_divisible
 from shardmill.operators.stream import Stream
-from shardmill.plan import shaping
+from shardmill.plan import shaping, takes
 from shardmill.plan.inferred import with_inferred_features
 from shardmill.plan.model import Plan
 from shardmill.plan.resolve import bind, with_vocabularies
@@ -34,7 +34,15 @@ RECIPE = Slot[Recipe]("recipe")
 
 def bound(plan: Plan, columns: list[str]) -> Spec:
     try:
-        return bind(plan.spec, columns, plan.own_features, may_lack=plan.inherited is not None)
+        spec = bind(plan.spec, columns, plan.own_features, may_lack=plan.inherited is not None)
+        return takes.with_takes(spec, columns)
+    except UsageError as error:
+        raise plan.in_spec(error) from None
+
+
+def _checked_steps(plan: Plan, spec: Spec, stream: Stream) -> list[str]:
+    try:
+        return takes.check_steps(spec, stream)
     except UsageError as error:
         raise plan.in_spec(error) from None
 
@@ -47,6 +55,7 @@ def questions(plan: Plan) -> dict[str, Question] | None:
         raise no_rows(plan)
     stream = shaping.stream_of(plan, shaping.outline(plan))
     spec, asked = bound(plan, list(stream.columns)), {}
+    _checked_steps(plan, spec, stream)
     if plan.inherited is None:
         with_vocabularies(spec)  # for its errors, before any data is read
     check_defaults(spec)
@@ -102,7 +111,9 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
         raise no_rows(plan)
     stream = shaping.stream_of(plan, shaped)
     spec = bound(plan, list(stream.columns))
+    notices += _checked_steps(plan, spec, stream)
     spec = with_inferred_features(plan, spec, evidence, notices)
+    takes.check_forms(spec)
 
     earlier = list(plan.inherited.manifest["splits"]) if plan.is_append and plan.inherited else []
     of_files = plan.file_splits
@@ -115,6 +126,8 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     recipe = Recipe(spec, names, training, _lacking(plan, spec, stream, by_split, notices), notices)
     if plan.is_append and "unique" in spec.operators:
         notices.append("`unique` sees only this run's rows, so one that an earlier run has too is kept.")
+    if plan.is_append and "group" in spec.operators:
+        notices.append("`group` sees only this run's rows, so no example reaches back into an earlier run's.")
     _check_split_names(plan, recipe, [*earlier, *names])
     return recipe
 

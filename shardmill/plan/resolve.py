@@ -10,6 +10,7 @@ from shardmill.features.image_properties import with_properties
 from shardmill.names import Names, matches
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, VocabularyOptions
+from shardmill.spec.take import Take
 
 
 def bind(spec: Spec, columns: Iterable[str], own: Mapping[str, Feature], may_lack: bool = False) -> Spec:
@@ -96,9 +97,11 @@ def with_vocabularies(spec: Spec) -> Spec:
         if type_of(feature).uses_vocabulary(feature):
             name = key if feature.vocabulary is None else feature.vocabulary
             features[key] = replace(feature, vocabulary=name)
-            reserved[name] = reserved.get(name) or feature.names or type_of(feature).default_reserved
             if feature.end_token is not None:
                 ends.setdefault(name, []).append(feature.end_token)
+            is_padded = "group" in spec.operators and not Take.of(feature.take).is_index
+            usual = ("<pad>",) if is_padded else type_of(feature).default_reserved
+            reserved[name] = reserved.get(name) or feature.names or usual
     patterns = [pattern for pattern in spec.vocabularies if pattern not in reserved]
     for pattern in patterns:
         if not any(matches(pattern, name) for name in reserved):

@@ -109,6 +109,15 @@ class BatchMaker:
         return padded if depth is None else _one_hot(padded, depth), mask
 
 
+def as_places(places: Column, sequences: str) -> Any:
+    """Lists of places in a request. Padding is -1, since 0 is a place."""
+    if sequences != "padded":
+        return _ragged(*places) if sequences == "ragged" else _sparse(*places, None)
+    padded = np.full((len(places.counts), places.counts.max(initial=0)), -1)
+    padded[np.arange(padded.shape[1]) < places.counts[:, None]] = places.values
+    return padded
+
+
 def _one_hot(ids: np.ndarray, depth: int) -> np.ndarray:
     return _multi_hot(ids.ravel(), np.ones(ids.size, np.int64), depth).reshape(*ids.shape, depth)
 

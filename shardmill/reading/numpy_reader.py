@@ -12,7 +12,7 @@ from shardmill.kernels.decode import Column, Records
 from shardmill.manifest import Manifest
 from shardmill.reading.epoch import read_epoch, regroup
 from shardmill.reading.form import Form, marked_features
-from shardmill.reading.numpy_batch import BatchMaker
+from shardmill.reading.numpy_batch import BatchMaker, as_places
 from shardmill.reading.options import Options, check_options
 from shardmill.reading.schedule import Schedule, own_part
 
@@ -65,7 +65,8 @@ class Transformer:
         self._labels = [name for name, each in features.items() if each.get("label")]
         self._inputs = [name for name in features if name not in marked]
 
-    def __call__(self, examples: Sequence[bytes], given: Mapping[str, Any]) -> Any:
+    def __call__(self, examples: Sequence[bytes], places: Column | None, given: Mapping[str, Any]) -> Any:
+        """`places` become `_rows`."""
         options = check_options(given)
         maker = self._maker(options)
         columns = maker.decode(Records.of(examples))
@@ -79,7 +80,10 @@ class Transformer:
         maker.form.check_label(missing, "among these rows")
         if not self._has_warned:
             self._has_warned = maker.form.warn_of_missing_ints(missing, "among these rows", stacklevel=3)
-        return _one_batch(maker, columns)
+        batch = _one_batch(maker, columns)
+        if places is not None:
+            (batch[0] if isinstance(batch, tuple) else batch)["_rows"] = as_places(places, options.sequences)
+        return batch
 
     def _maker(self, options: Options) -> BatchMaker:
         if options not in self._makers:

@@ -1,27 +1,37 @@
 """Raw rows at serving time, encoded as `convert` encoded them."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
 
 from shardmill import manifest as manifests
-from shardmill.errors import DataError, UsageError, UserCodeWarning, listed, quoted
+from shardmill.errors import UsageError, UserCodeWarning, listed
 from shardmill.features.cells import Faults
-from shardmill.features.encoder import Encoder
 from shardmill.features.feature_lists import feature_lists
 from shardmill.features.fitted import Fitted
 from shardmill.formats import FORMATS
-from shardmill.kernels.encode import unframed
+from shardmill.grouping.choose import encoder_for
+from shardmill.kernels.decode import Column
+from shardmill.kernels.encode import Values, unframed
 from shardmill.kernels.sequences import encode_records
 from shardmill.names import Names
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
-from shardmill.rows import Reject, is_text
-from shardmill.serving.requests import SOURCE, RequestReader
+from shardmill.rows import Reject, Rows, is_text
+from shardmill.serving.requests import RequestReader, refuse_first
 from shardmill.spec.model import from_data
+
+if TYPE_CHECKING:
+    from shardmill.serving.groups import GroupServer
+
+
+class Encoded(NamedTuple):
+    examples: list[bytes]
+    places: Column | None = None  # where a group is one example: the place of each of its items in the request
 
 
 class RowEncoder:
@@ -35,11 +45,15 @@ class RowEncoder:
         self._needed = {
             column for each in spec.features.values() if has_label and each.required for column in each.columns
         }
-        self._encoder = Encoder(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
-        self._stream = Stream(
-            manifest.get("columns", ()), Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
-        )
+        self._encoder = encoder_for(spec, Fitted(folder, manifest["vocabularies"], manifest["statistics"]))
+        context = Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
+        self._stream, self._groups = Stream(manifest.get("columns", ()), context), None
         used = self._stream.sources(column for feature in spec.features.values() for column in feature.columns)
+        if "group" in spec.operators:
+            from shardmill.serving.groups import GroupServer
+
+            self._groups = GroupServer(self._encoder, self._stream, context)
+            used += self._groups.inputs_used
         self._columns = Names(
             [*used, *(manifest["columns"] if self._stream.reads_whole_rows else self._stream.inputs_used)]
         )
@@ -50,10 +64,30 @@ class RowEncoder:
         self._trims = spec.input.trim
         self._requests = RequestReader(self._columns, FORMATS[manifest["input_format"]])
 
-    def encode(self, rows: Any) -> list[bytes]:
-        """Serialized Examples, of dicts or a table. Columns that no feature uses are ignored, and a bad row raises."""
+    def encode(self, rows: Any, with_labels: bool = False) -> Encoded:
+        """Of dicts or a table. Columns that no feature uses are ignored, and a bad row raises."""
+        if self._groups:
+            return self._of_groups(self._groups, rows, with_labels)
         examples: dict[int, bytes] = {}
         rejects: list[Reject] = []
+        for _, shaped, lacking in self._batches(rows):
+            faults = Faults(shaped)
+            features = self._encoder.encode(faults, lacking)
+            rejects += faults.rejects()[:1]
+            if not rejects:
+                examples.update(zip(shaped.lines.tolist(), self._records(features, len(shaped)), strict=True))
+        refuse_first(rejects)
+        return Encoded([examples[index] for index in range(len(examples))])
+
+    def _of_groups(self, groups: "GroupServer", rows: Any, with_labels: bool) -> Encoded:
+        features, count, places = groups.serve(list(self._batches(rows)), with_labels)
+        return Encoded(self._records(features, count) if count else [], places)
+
+    def _records(self, features: dict[str, Values], count: int) -> list[bytes]:
+        return unframed(encode_records(features, np.arange(count), self._lists))
+
+    def _batches(self, rows: Any) -> Iterator[tuple[Rows, Rows, set[str]]]:
+        """Each as it was given and as the operators leave it, with the columns that `required` doesn't apply to."""
         for batch in self._requests.batches(rows):
             if not batch.columns:
                 raise UsageError(f"The rows have none of the dataset's columns: {listed(self._columns.exact)}.")
@@ -61,14 +95,4 @@ class RowEncoder:
                 texts = {name: pc.utf8_trim(cells, " ") for name, cells in batch.columns.items() if is_text(cells.type)}
                 batch = replace(batch, columns=batch.columns | texts)
             lacking = self._stream.made_from(self._columns.exact.keys() - batch.columns.keys()) - self._needed
-            for shaped in self._stream.apply(batch):
-                faults = Faults(shaped)
-                features = self._encoder.encode(faults, lacking)
-                rejects += faults.rejects()[:1]
-                if not rejects:
-                    encoded = unframed(encode_records(features, np.arange(len(shaped)), self._lists))
-                    examples.update(zip(shaped.lines.tolist(), encoded, strict=True))
-        if rejects:
-            first = min(rejects, key=lambda reject: reject.line)
-            raise DataError(f"{SOURCE}[{first.line}], column {quoted(first.column)}: {first.reason}.")
-        return [examples[index] for index in range(len(examples))]
+            yield from ((batch, shaped, lacking) for shaped in self._stream.apply(batch))

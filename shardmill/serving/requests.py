@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from shardmill.formats.base import Format
 from shardmill.formats.tables import flat_columns, is_table, to_table
 from shardmill.kernels.jsonl import IS_NUMERAL
 from shardmill.names import Names
-from shardmill.rows import BATCH_ROWS, ListSize, Rows, is_list, paths_to
+from shardmill.rows import BATCH_ROWS, ListSize, Reject, Rows, is_list, paths_to
 
 SOURCE = "rows"  # what messages name, in place of a file
 _PLAIN_TYPES = (str, int, float, bool, bytes)
@@ -35,6 +35,12 @@ class _Items(list[Any]):
 
 _ABSENT = object()  # in place of an item that lacks the field
 _LISTS = (list, tuple, np.ndarray)
+
+
+def refuse_first(rejects: Sequence[Reject]) -> None:
+    if rejects:
+        first = min(rejects, key=lambda reject: reject.line)
+        raise DataError(f"{SOURCE}[{first.line}], column {quoted(first.column)}: {first.reason}.")
 
 
 class RequestReader:

@@ -10,7 +10,7 @@ from typing import Any
 from shardmill import limits
 from shardmill.errors import UsageError
 from shardmill.kernels.times import DIRECTIVES
-from shardmill.spec import checks
+from shardmill.spec import checks, take
 from shardmill.spec.checks import boolean, either, integer, key, list_of, mark, one_of, section, text, texts
 
 _MOST_BUCKETS = 10_000
@@ -105,6 +105,7 @@ class Feature:
     required: bool = key(boolean, False)
     label: bool = key(boolean, False, is_new=True)
     weight: bool = key(boolean, False, is_new=True)
+    take: str | None = key(take.check, is_new=True)
     default: str | None = key(text)
     separator: str | None = key(_separator)
     is_list: bool = key(boolean, False, name="list")

@@ -13,6 +13,7 @@ from shardmill.spec import checks
 from shardmill.spec.checks import boolean, either, integer, key, mapping_of, one_of, section, text, texts
 from shardmill.spec.feature import Feature
 from shardmill.spec.input import Input
+from shardmill.splits import TRAINING
 
 COMPRESSIONS = ("gzip", "zlib", "zstd", "none")
 RECORDS = ("example", "sequence_example")
@@ -50,6 +51,17 @@ def _until(value: Any, where: str) -> dict[str, str | None]:
     return ends
 
 
+def _last(value: Any, where: str) -> dict[str, int]:
+    counts = mapping_of(integer(1, 2**40), checks.split_name)(value, where)
+    for name in counts.keys() & TRAINING:
+        raise UsageError(
+            f"{where}.{name}: the rows that are left train. Name only those to hold out, as in {{test: 1}}."
+        )
+    if len(counts) >= limits.SPLITS:
+        raise UsageError(f"{where}: names more than the limit of {limits.SPLITS:,} splits.")
+    return counts
+
+
 @dataclass(frozen=True)
 class Split:
     fractions: dict[str, float] = key(_fractions, {})
@@ -58,11 +70,12 @@ class Split:
     column: str | None = key(text)
     time: str | None = key(text, is_new=True)
     until: dict[str, str | None] = key(_until, {}, is_new=True)
+    last: dict[str, int] = key(_last, {}, is_new=True)
 
     @property
     def parts(self) -> list[str]:
         """The splits into which the training split is divided."""
-        return list(self.fractions or self.until)
+        return [TRAINING[0], *self.last] if self.last else list(self.fractions or self.until)
 
 
 @dataclass(frozen=True)

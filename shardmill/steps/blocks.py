@@ -51,23 +51,23 @@ class Stager:
 
     def add(self, examples: Examples) -> Iterator[Block | Sent | rejects.Tally | fates.Fate | pack.Stash]:
         source = examples.source
-        assert source is not None and source.origin is not None
-        order = source.origin.position, examples.position
+        order = source.origin.position if source is not None and source.origin else 0, examples.position
         for split, frames in examples.frames.items():
             yield from self.stage(split, order, examples.position + examples.rows[split], frames)
         tally = rejects.Tally(missing=Counter(examples.missing), cut=Counter(examples.cut))
-        tally.classes = set(examples.classes)
+        tally.classes, tally.left_out = set(examples.classes), Counter(examples.left_out)
         for split, sequences in (examples.unpacked or {}).items():
             tally.tokens[split] = int(sequences.offsets[-1])
             yield pack.stash(self._job, split, order, sequences)
         if self._has_user_code:
+            assert source is not None
             # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.
             tally.notes = Notes.of(examples.position, examples.notes)
             good = np.concatenate([np.empty(0, np.int64), *examples.rows.values()])
             yield fates.as_encoded(source, good, examples.rejects)
         else:
             tally.notes, tally.blank_rows = Notes.of(examples.position, examples.notes), examples.blank_rows
-            written = sum(map(len, examples.rows.values()))
+            written = examples.rows_written
             tally.rows.update(examples.dropped, read=examples.read, written=written, rejected=len(examples.rejects))
             rejects.keep(self._job, tally, examples.position, examples.rejects)
         yield tally

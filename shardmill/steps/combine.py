@@ -13,6 +13,7 @@ from shardmill.features import vocabulary
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
 from shardmill.fitting.statistics import Summary
+from shardmill.grouping.choose import encoder_for
 from shardmill.kernels import entries
 from shardmill.kernels.strings import Spans, Strings, offsets_of
 from shardmill.kernels.table import TokenTable
@@ -156,4 +157,4 @@ def conclude(job: Job, ranked: Iterable[Ranked], statistics: survey.Statistics) 
 
 def encoder(job: Job) -> Encoder:
     findings = FINDINGS.load(job.scratch)
-    return Encoder(job.recipe.spec, Fitted(job.staged(""), findings.vocabularies, findings.statistics))
+    return encoder_for(job.recipe.spec, Fitted(job.staged(""), findings.vocabularies, findings.statistics))

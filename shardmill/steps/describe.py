@@ -98,6 +98,7 @@ def _notices(job: Job, tally: Tally, splits: dict[str, Any]) -> list[str]:
             "No feature has a group's rows, frames or inner lists, so each SequenceExample is all context. "
             "`shape: [null]` makes a list of numbers a feature list."
         )
+    notices += [f"Left out {counted(count, 'window')} {reason}." for reason, count in sorted(tally.left_out.items())]
     if tally.blank_rows:
         notices.append(f"Skipped {counted(tally.blank_rows, 'blank row')}.")
     if len(job.recipe.spec.features) == 1 and (empty := _empty_examples(job, tally)):
@@ -132,6 +133,7 @@ def _as_first_run(job: Job) -> dict[str, Any]:
 def _run(job: Job, shards: list[StagedShard], tally: Tally) -> dict[str, Any]:
     plan, rows, examples = job.plan, tally.rows, sum(shard.entry["examples"] for shard in shards)
     is_whole = examples >= rows["written"] if tally.has_user_code else examples == rows["written"]
+    is_whole |= "group" in plan.spec.operators
     if plan.spec.pack:
         is_whole = tally.tokens == tally.packed and tally.tokens.total() <= examples * plan.spec.pack.length
     if not is_whole or rows["read"] != sum(rows[key] for key in _ALL_ROW_COUNTS[1:]):

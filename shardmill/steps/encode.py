@@ -38,6 +38,12 @@ class Examples:
     source: Rows | None = None  # the batch without its cells, to tell where the frames came from
     classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
     unpacked: Mapping[str, Sequences] | None = None  # with `pack`, in place of the frames
+    written: int | None = None  # the rows that reached an example, where a frame is not one row
+    left_out: Mapping[str, int] = field(default_factory=dict)  # windows that are no examples, by reason
+
+    @property
+    def rows_written(self) -> int:
+        return sum(map(len, self.rows.values())) if self.written is None else self.written
 
     def serialized(self, split: str | None = None) -> list[bytes]:
         """Each `tf.train.Example` of one split, or of all."""

@@ -14,7 +14,9 @@ from shardmill.steps.job import Job
 
 def is_worthwhile(plan: Plan) -> bool:
     """Whether more than one pass takes the stream."""
-    return shaping.is_shaped(plan.spec) and (recipe.needs_rows(plan) or survey.needs_rows(plan))
+    return shaping.is_shaped(plan.spec) and (
+        recipe.needs_rows(plan) or survey.needs_rows(plan) or bool(plan.spec.split.last)
+    )
 
 
 def keep(job: Job, rows: Rows) -> Iterator[str]:

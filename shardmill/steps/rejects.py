@@ -21,6 +21,7 @@ class Tally:
     reject_files: list[tuple[int, str, Reject]] = field(default_factory=list)  # position, path and first line
     missing: Counter[tuple[str, str]] = field(default_factory=Counter)  # by split and feature
     cut: Counter[str] = field(default_factory=Counter)  # values past `max_length`, by feature
+    left_out: Counter[str] = field(default_factory=Counter)  # windows that are no examples, by reason
     notes: Notes = field(default_factory=Notes)
     has_user_code: bool = False
     classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
@@ -32,6 +33,7 @@ class Tally:
         self.cut.update(other.cut)
         self.tokens.update(other.tokens)
         self.packed.update(other.packed)
+        self.left_out.update(other.left_out)
         self.has_user_code |= other.has_user_code
         self.blank_rows += other.blank_rows
         self.rejects.update(other.rejects)

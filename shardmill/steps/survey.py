@@ -1,5 +1,6 @@
 """Survey: counts tokens and sums up numbers, over the good rows of the splits that are fitted on."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -7,12 +8,13 @@ import numpy as np
 
 from shardmill.features import type_of
 from shardmill.features.cells import Faults
-from shardmill.features.encoder import Encoder
 from shardmill.fitting.statistics import Summary
+from shardmill.grouping.choose import encoder_for
 from shardmill.kernels.table import TokenTable
 from shardmill.plan.model import Plan
 from shardmill.rows import Rows
 from shardmill.scratch.route import Route, Sent
+from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, VocabularyOptions
 from shardmill.steps import pack, rejects
 from shardmill.steps.job import Job
@@ -53,20 +55,31 @@ def needs_rows(plan: Plan) -> bool:
     )
 
 
+def _counted_once(spec: Spec) -> dict[str, Feature]:
+    """Features that `take` parts of the same tokens count them once between them, as the one that keeps most does."""
+    taken = {feature.columns for feature in spec.features.values() if feature.take is not None}
+    kept: dict[object, str] = {}
+    for name, each in sorted(spec.features.items(), key=lambda item: -(item[1].max_length or math.inf)):
+        tokens = (each.columns, each.vocabulary, each.type, each.tokenizer, each.lowercase, each.separator)
+        kept.setdefault(tokens if each.columns in taken else name, name)
+    names = set(kept.values())
+    return {name: each for name, each in spec.features.items() if name in names}
+
+
 class Survey:
     """Takes a worker's batches one by one. Counts are exact, so when they are sent changes no result."""
 
     def __init__(self, job: Job, route: Route) -> None:
         self._job, self._recipe, self._route = job, job.recipe, route
         spec = job.recipe.spec
-        self._encoder = Encoder(spec)
+        self._encoder = encoder_for(spec)
         self._table = TokenTable()
         groups = {
             name: group for group, (name, each) in enumerate(spec.vocabularies.items()) if is_counted(job.plan, each)
         }
         # For each choice of splits, its features, each with its vocabulary's number or else None.
         self._work: dict[tuple[str, ...], dict[str, int | None]] = {}
-        for name, feature in spec.features.items():
+        for name, feature in _counted_once(spec).items():
             if feature.vocabulary in groups:
                 fit_on = spec.vocabularies[feature.vocabulary].fit_on or tuple(self._recipe.training)
                 self._work.setdefault(fit_on, {})[name] = groups[feature.vocabulary]
@@ -80,8 +93,8 @@ class Survey:
         for rows in self._encoder.bounded(batch) if spec.max_rejects else [batch]:
             faults = Faults(rows)
             masks = rows.by_split()
-            for name in spec.features if spec.max_rejects else ():
-                self._encoder.check(name, faults, self._recipe.lacking.get(rows.split, ()))
+            if spec.max_rejects:
+                self._encoder.check_all(faults, self._recipe.lacking.get(rows.split, ()))
             if spec.max_rejects and spec.pack:
                 pack.find_bad_rows(self._job, faults)
             for fit_on, features in self._work.items():
