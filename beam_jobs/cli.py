@@ -73,7 +73,9 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
 
     signal.signal(signal.SIGTERM, terminate)
     gc.set_threshold(1_000_000)  # at the default, the collector takes a fifth of the time of imports and of planning
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and nothing uses them
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # NumPy would start a thread for each core, and nothing uses them
     if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB of address space
     argv = sys.argv[1:] if argv is None else argv
