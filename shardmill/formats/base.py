@@ -89,6 +89,13 @@ class Format:
         """In bytes of input."""
         return source.size
 
+    def first_pieces(self, source: Source) -> list[Piece]:
+        """Pieces that need no scan, from which the file's first batch is cheap to read."""
+        return [piece for piece, _ in self.cut(0, source, 2**62)]
+
+    def keep_downloads(self, folder: str, total_bytes: int) -> None:
+        """All passes run in this process, so what is read of remote files may wait for them in this local folder."""
+
     def scan(self, source: Source, piece: Piece) -> Any:
         """What `align_cuts` needs to know of a piece."""
 

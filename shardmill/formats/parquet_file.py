@@ -25,9 +25,8 @@ class ParquetReading(NamedTuple):
 class ParquetFile:
     """Chooses, for each row group, the way of asking pyarrow that gives the true values in bounded memory."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
-        self.metadata: Any = None
+    def __init__(self, stream: BinaryIO, metadata: Any = None) -> None:
+        self._stream, self.metadata = stream, metadata
         plain = self._reader(ParquetReading())
         self.metadata, self.schema = plain.metadata, plain.schema_arrow
         self._readers = {ParquetReading(): plain}

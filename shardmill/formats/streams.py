@@ -33,6 +33,17 @@ _DECOMPRESSORS: dict[str, tuple[bytes, Callable[[Any], Any]]] = {
     "zstd": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", lambda file: pa.CompressedInputStream(file, "zstd")),
 }
 _READ_ERRORS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
+_PEEK_BYTES = 1 << 16
+
+
+class _SmallReads:
+    """ISA-L asks for 512 KB at a time, which is much to download for a look at a header."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self.read = file, file.read
+
+    def readinto(self, buffer: Any) -> int:
+        return self._file.readinto(memoryview(buffer)[:_PEEK_BYTES])
 
 
 def compression_of(path: str) -> str | None:
@@ -44,10 +55,11 @@ def compression_in(start: bytes) -> str | None:
 
 
 @contextmanager
-def open_bytes(path: str, compression: str | None) -> Iterator[BinaryIO]:
-    with storage.store(path).open_read(path) as file:
+def open_bytes(path: str, compression: str | None, is_peek: bool = False) -> Iterator[BinaryIO]:
+    with storage.store(path).open_read(path) as opened:
+        file = _SmallReads(opened) if is_peek and compression == "gzip" else opened
         try:
-            yield _DECOMPRESSORS[compression][1](file) if compression else file
+            yield _DECOMPRESSORS[compression][1](file) if compression else opened
         except _READ_ERRORS as error:
             if compression is None or getattr(error, "errno", None):
                 raise
@@ -61,7 +73,7 @@ def decode(data: bytes, encoding: str, errors: str = "strict") -> tuple[str, str
 
 
 def encoding_of(path: str, compression: str | None, encoding: str) -> str:
-    with open_bytes(path, compression) as file:
+    with open_bytes(path, compression, is_peek=True) as file:
         return encoding_in(path, file.read(binary.START_BYTES), encoding)
 
 
@@ -76,7 +88,7 @@ def encoding_in(path: str, start: bytes, encoding: str) -> str:
 
 def blocks(path: str, compression: str | None, encoding: str, size: int) -> Generator[bytes, None, None]:
     """The whole file in UTF-8, any byte-order mark included. A byte that doesn't decode comes as invalid UTF-8."""
-    with open_bytes(path, compression) as file:
+    with open_bytes(path, compression, is_peek=size <= _PEEK_BYTES) as file:
         if encoding == "utf-8":
             yield from iter(lambda: file.read(size), b"")
             return

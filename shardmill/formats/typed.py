@@ -94,15 +94,20 @@ def class_names(sources: Sequence[Source]) -> dict[str, dict[tuple[str, ...], So
 
 @contextmanager
 def opened(source: Source, kind: str) -> Iterator[BinaryIO]:
-    """The file, with what pyarrow finds wrong in it told as a `DataError`."""
-    with storage.store(source.path).open_read(source.path) as file:
-        try:
-            yield file
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            if getattr(error, "errno", None):
-                raise
-            cause = str(error).partition("\n")[0]
-            raise DataError(f"{source.shown} is not {kind} file, or is damaged: {cause}") from None
+    with storage.store(source.path).open_read(source.path) as file, damage_told(source, kind):
+        yield file
+
+
+@contextmanager
+def damage_told(source: Source, kind: str) -> Iterator[None]:
+    """What pyarrow finds wrong in the file becomes a `DataError`."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if getattr(error, "errno", None):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise DataError(f"{source.shown} is not {kind} file, or is damaged: {cause}") from None
 
 
 def _columns(names: list[str], arrays: list[pa.Array]) -> list[tuple[str, pa.Array]]:

@@ -2,6 +2,7 @@
 
 from shardmill.features import type_of
 from shardmill.formats.base import Piece
+from shardmill.plan.headers import for_each_file
 from shardmill.plan.model import Chunk, Plan
 from shardmill.rows import batch_bytes
 
@@ -26,8 +27,8 @@ def cut(plan: Plan) -> list[Chunk]:
     chunks: list[Chunk] = []
     pieces: list[Piece] = []
     held = 0
-    for index, source in enumerate(plan.sources):
-        for piece, size in reader.cut(index, source, target):
+    for cuts in for_each_file(reader, plan.sources, lambda index, source: reader.cut(index, source, target)):
+        for piece, size in cuts:
             size += reader.cost_per_file * (piece.stop is None) + 1
             if pieces and held + size > target:
                 chunks.append(Chunk(len(chunks), pieces, held))

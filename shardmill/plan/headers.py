@@ -1,8 +1,10 @@
 """Looks at the start of every input, and holds their columns against each other."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from itertools import count
+from typing import Any, TypeVar
 
 from shardmill import limits, storage
 from shardmill.errors import DataError, counted, listed
@@ -10,7 +12,17 @@ from shardmill.formats.base import Format, Layout, Source
 from shardmill.names import Names
 from shardmill.plan.lake_tables import TableLayout
 
+T = TypeVar("T")
+
 _REMOTE_THREADS = 32
+
+
+def for_each_file(reader: Format, sources: list[Source], look: Callable[[int, Source], T]) -> Iterable[T]:
+    """Many at a time, where a look may wait for a request."""
+    if reader.is_one_row or not any(storage.is_remote(source.path) for source in sources):
+        return map(look, count(), sources)
+    with ThreadPoolExecutor(_REMOTE_THREADS) as pool:
+        return list(pool.map(look, count(), sources))
 
 
 def describe(reader: Format, sources: list[Source], notices: list[str]) -> tuple[list[Source], list[str]]:
@@ -19,8 +31,7 @@ def describe(reader: Format, sources: list[Source], notices: list[str]) -> tuple
         layouts = [reader.describe(sources[0])] * len(sources)
     else:
         storage.prepare([source.path for source in sources])
-        with ThreadPoolExecutor(_REMOTE_THREADS if storage.is_remote(sources[0].path) else 1) as pool:
-            layouts = list(pool.map(reader.describe, sources))
+        layouts = list(for_each_file(reader, sources, lambda _, source: reader.describe(source)))
 
     known = Names(())
     respelled: dict[Any, tuple[str, ...]] = {}

@@ -47,8 +47,8 @@ def check_types(job: Job) -> None:
 
 def _of_first_batch(plan: Plan, names: list[str]) -> Evidence:
     reader, source = plan.reader, plan.sources[0]
-    pieces = [] if reader.is_one_row else reader.cut(0, source, 2**62)
-    for rows in (rows for piece, _ in pieces for rows in reader.read(source, piece)):
+    pieces = [] if reader.is_one_row else reader.first_pieces(source)
+    for rows in (rows for piece in pieces for rows in reader.read(source, piece)):
         return Evidence(
             {name: examine_column(rows, name, 0, plan.spec.input) for name in names if name in rows.columns}
         )

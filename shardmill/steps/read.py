@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 import pyarrow as pa
 
+from shardmill import storage
 from shardmill.errors import DataError
 from shardmill.formats.base import Format, Piece, Source
 from shardmill.plan.checksums import check_unchanged
@@ -18,7 +19,10 @@ from shardmill.steps.job import Job
 
 
 def _reader(job: Job) -> Format:
-    return job.plan.reader
+    reader = job.plan.reader
+    if job.watch.is_in_launcher and not storage.is_remote(job.scratch):
+        reader.keep_downloads(job.scratch, sum(source.size for source in job.plan.sources))
+    return reader
 
 
 def read(job: Job, chunk: Chunk, stage: str) -> Iterator[Rows]:

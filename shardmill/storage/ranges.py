@@ -6,16 +6,23 @@ from typing import Any, BinaryIO
 
 Fetch = Callable[[int, int], bytes]  # from a start to a stop
 
+_FIRST_BYTES = 1 << 16
+_GROWTH = 4
+
 
 def opened(fetch: Fetch, size: int, buffer_bytes: int = 1 << 18) -> BinaryIO:
-    return io.BufferedReader(_RangeReader(fetch, size), buffer_bytes)
+    """It reads little ahead at first, and up to `buffer_bytes` while the reader keeps going forward.
+
+    So a look at a header or a footer is a small request, and a pass over the file is a few large ones.
+    """
+    return io.BufferedReader(_RangeReader(fetch, size, buffer_bytes), min(buffer_bytes, io.DEFAULT_BUFFER_SIZE) or 1)
 
 
 class _RangeReader(io.RawIOBase):
-    def __init__(self, fetch: Fetch, size: int) -> None:
-        self._fetch = fetch
-        self._size = size
-        self._position = 0
+    def __init__(self, fetch: Fetch, size: int, most_ahead: int) -> None:
+        self._fetch, self._size, self._most_ahead = fetch, size, most_ahead
+        self._position = self._held_start = 0
+        self._held = memoryview(b"")
 
     def readable(self) -> bool:
         return True
@@ -36,9 +43,16 @@ class _RangeReader(io.RawIOBase):
         return len(data)
 
     def readall(self) -> bytes:
-        return self._take(self._size)
+        return b"".join([self._take(self._size), self._take(self._size)])  # what is held, and the rest
 
-    def _take(self, count: int) -> bytes:
-        data = self._fetch(self._position, min(self._position + count, self._size))
+    def _take(self, count: int) -> memoryview:
+        if self._position >= self._size:
+            return memoryview(b"")
+        offset, held = self._position - self._held_start, len(self._held)
+        if not 0 <= offset < held:
+            ahead = min(max(_FIRST_BYTES, _GROWTH * held if 0 <= offset <= 2 * held else 0), self._most_ahead)
+            self._held = memoryview(self._fetch(self._position, min(self._position + max(count, ahead), self._size)))
+            self._held_start, offset = self._position, 0
+        data = self._held[offset : offset + count]
         self._position += len(data)
         return data
