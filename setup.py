@@ -31,7 +31,7 @@ setup(
         "apache-beam>=2.78,<2.79",
         "tensorflow>=2.20",
         "pyarrow>=21",
-        "google-cloud-storage>=3",
+        "google-cloud-storage>=3.7",  # before that, `move_blob` doesn't quote the new name
         "google-crc32c>=1.6",
         "clevercsv>=0.8",
         "duckdb>=2,<3",

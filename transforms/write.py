@@ -8,6 +8,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.io import iobase, tfrecordio
 
+from shardmill import storage
 from shardmill.scratch.threads import Tasks
 from shardmill.steps import blocks, fates, pack, publish, sharding
 from shardmill.steps.job import Job
@@ -15,7 +16,7 @@ from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard, write
 
 from .exchange import Exchange, route_of
-from .steps import Accumulate, Once, added_up, each, making_tasks
+from .steps import Accumulate, Once, Work, added_up, each, making_tasks
 from .trail import Trail, trail_of
 
 
@@ -85,9 +86,13 @@ def _tasks(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
 
 
-def _clean_up(job: Job, published: list[str]) -> list[str]:
+def _sweeps(job: Job, _: Any) -> list[str]:
+    return publish.sweeps(job)
+
+
+def _clean_up(job: Job, _: Any) -> list[str]:
     publish.clean_up(job)
-    return published
+    return [job.output]
 
 
 class WriteShards(tfrecordio.WriteToTFRecord):
@@ -114,5 +119,8 @@ class WriteShards(tfrecordio.WriteToTFRecord):
             found = staged.Sent | "Shuffle" >> Exchange(job, blocks.shuffled_blocks)
         tally = added_up(tallies, job, Tally)
         shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
-        published = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))
-        return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(published))
+        done = super().expand(shards | beam.GroupByKey() | beam.FlatMap(_tasks))
+        if route_of(pipeline, job).is_by_engine and storage.is_remote(job.scratch):
+            sweeps = pipeline | "PlanSweeps" >> Once(job, making_tasks(_sweeps), beam.pvalue.AsList(done))
+            done = sweeps | "Sweep" >> Work(job, publish.sweep)
+        return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(done))

@@ -3,6 +3,9 @@
 The journal lists every move and deletion before any is made, and each can be repeated, so whoever finds a
 journal can complete it. On Cloud Storage nothing can be locked: there each change also names the generation
 that it replaces, and a slow publisher's late repeat changes nothing.
+
+A disk may store changes in any order, so each stage is synced before the next begins: the staged files, the journal,
+the old manifest's removal, the moves, and the new manifest.
 """
 
 import json
@@ -90,10 +93,21 @@ def publish(
         deletions = list(map(_Deletion, obsolete, _stamps(output, obsolete)))
         journal = _Journal(request, is_append, earlier.digest, digest, moves[0], moves[1:], deletions)
         storage.write(storage.join(folders.work, _INTENT), json.dumps(Intent(request, digest)).encode())
+        files = [storage.join(output, move.source) for move in moves]
+        store.sync([*files, *map(os.path.dirname, files), folders.work, output, os.path.dirname(output)])
         store.create(storage.join(output, JOURNAL), json.dumps(journal._asdict()).encode())
         complete(output)  # this journal, or that of a publisher who came first
         if current_digest(output) != digest:
             raise _overtaken(output)
+
+
+def resume(folders: Folders) -> bool:
+    """For a retry: complete what an earlier attempt of this run began. True if the run's dataset then stands."""
+    if (intent := intent_of(folders.work)) is None:
+        return False
+    with storage.store(folders.output).lock(folders.output):
+        complete(folders.output)
+        return current_digest(folders.output) == intent.digest
 
 
 def intent_of(work: str) -> Intent | None:
@@ -143,10 +157,13 @@ def _carry_out(output: str, journal: _Journal, found: storage.FileInfo) -> bool:
     if replaces and current_digest(output) == journal.earlier_digest and store.stat(staged_manifest):
         store.delete(manifest, journal.manifest.stamp)
     if is_due():
+        if replaces:
+            store.sync([output])
         moved = _move(output, journal.moves)
         if not journal.is_append:
             _delete(output, journal.deletions)
         if all(moved):
+            store.sync([output, *(os.path.dirname(storage.join(output, move.path)) for move in journal.moves)])
             store.move(staged_manifest, manifest, journal.manifest.stamp if journal.is_append else 0)
         if current_digest(output) == meanwhile:
             # Staged files were lost. With no manifest to list what was moved, no later run could remove it.
@@ -154,6 +171,7 @@ def _carry_out(output: str, journal: _Journal, found: storage.FileInfo) -> bool:
             if is_due():
                 _delete(output, orphans)
     if is_done := current_digest(output) == journal.digest:
+        store.sync([output])
         _delete(output, journal.deletions)  # on append, only now that no manifest lists them
     return is_done
 

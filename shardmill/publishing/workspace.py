@@ -4,6 +4,7 @@ import errno
 import os
 import re
 import socket
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,11 +60,17 @@ def opened(output: str, scratch_root: str | None) -> Iterator[tuple[Folders, Lea
         watch.is_in_launcher = False
         watch.loaded.clear()
         with suppress(OSError):
-            if not lease.is_handed_over and not _is_needed_by_journal(folders):
+            if not lease.is_handed_over and folders.scratch != folders.work:
                 storage.store(folders.scratch).delete_tree(folders.scratch)
+            if not lease.is_handed_over and not _is_needed_by_journal(folders):
                 store.delete_tree(folders.work)
                 for folder in made:
                     storage.store(folder).prune(folder)
+
+
+def scratch_on_this_machine(output: str) -> str | None:
+    """The scratch root for a run whose workers are all here. Beside a remote output, every block would be uploaded."""
+    return tempfile.gettempdir() if storage.is_remote(output) else None
 
 
 @contextmanager
@@ -92,6 +99,8 @@ def _claim_scratch(folders: Folders, claims: ExitStack) -> None:
     root, store, host = os.path.dirname(folders.scratch), storage.store(folders.scratch), socket.gethostname().encode()
     storage.write(storage.join(folders.work, _SCRATCH_NOTE), os.fsencode(folders.scratch))
     with _writing_to(root):
+        if root == scratch_on_this_machine(folders.output):
+            os.mkdir(folders.scratch, 0o700)  # every user of the machine can enter that root
         claims.enter_context(store.claim(folders.scratch))
         storage.write(storage.join(folders.scratch, _HOST_NOTE), host)
     for folder in [] if storage.is_remote(root) else work_folders(root):

@@ -1,8 +1,13 @@
-"""Publish: writes the manifest and its companions, and hands them to the journal."""
+"""Publish: writes the manifest and its companions, and hands them to the journal.
+
+A runner may repeat any of this, on a worker that has loaded nothing, and after the staged files have been moved.
+"""
 
 import json
+import uuid
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from shardmill import manifest as manifests
 from shardmill import storage
@@ -11,7 +16,7 @@ from shardmill.manifest import SPEC
 from shardmill.plan import copies
 from shardmill.plan.assumed import with_assumptions
 from shardmill.plan.checksums import check_unchanged
-from shardmill.publishing import journal, tfds, workspace
+from shardmill.publishing import destination, journal, tfds, workspace
 from shardmill.spec.render import render
 from shardmill.steps import label_map, sharding
 from shardmill.steps.describe import manifest_of
@@ -20,10 +25,14 @@ from shardmill.steps.rejects import Tally
 from shardmill.steps.write import StagedShard
 
 _REJECTS = "rejects.jsonl"
+_CHUNKS_FOR_SIXTEEN_SWEEPERS = 1000
 
 
 def publish(job: Job, shards: Iterable[StagedShard]) -> None:
-    plan, shards = job.plan, sorted(shards, key=lambda shard: shard.entry["path"])
+    shards = sorted(shards, key=lambda shard: shard.entry["path"])
+    if journal.resume(job) or _are_published(job, shards):
+        return
+    plan = job.plan
     check_unchanged(plan.sources)
     tally = sharding.TALLY.load(job.scratch)
     manifest = copies.as_original(plan, manifest_of(job, shards, tally))
@@ -36,7 +45,6 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
             storage.write(job.staged(name), data)
         new_files += [*files, *manifest["tokenizers"]]
     if manifest["rejects"]:
-        _stage_rejects(job, tally)
         new_files.append(_REJECTS)
     tables = list(dict.fromkeys(entry["path"] for entry in manifest.get("joins", ())))
     manifest["files"] = [*([SPEC, *manifest["tokenizers"]] if plan.is_append else []), *new_files, *tables]
@@ -49,24 +57,53 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     vocabularies = [entry["path"] for name, entry in manifest["vocabularies"].items() if entry != before.get(name)]
     staged = {shard.entry["path"]: shard.path for shard in shards}
     staged |= {name: job.staged(name) for name in (*vocabularies, *new_files)}
+    if manifest["rejects"]:
+        staged[_REJECTS] = _stage_rejects(job, tally)
     job.watch.check()
     journal.publish(job, plan.earlier, manifest, staged, plan.is_append, plan.fingerprint)
 
 
+def _are_published(job: Job, shards: list[StagedShard]) -> bool:
+    """Needs nothing of the work folder, which may have been removed since."""
+    if not shards or storage.stat(shards[0].path) or not (manifest := destination.look(job.output).manifest):
+        return False
+    entries = {entry["path"]: entry for entry in manifests.shards(manifest)}
+    return all(entries.get(shard.entry["path"]) == shard.entry for shard in shards)
+
+
+def sweeps(job: Job) -> list[str]:
+    """How the names of scratch files start, so that many workers can each delete a part. Those names are hex."""
+    with suppress(FileNotFoundError):  # a retry, after the plan has gone
+        digits = 1 if len(job.plan.chunks) <= _CHUNKS_FOR_SIXTEEN_SWEEPERS else 2
+        return [f"{number:0{digits}x}" for number in range(16**digits)]
+    return []
+
+
+def sweep(job: Job, prefix: str) -> list[str]:
+    storage.store(job.scratch).delete_tree(job.scratch, prefix)
+    return [prefix]
+
+
 def clean_up(job: Job) -> None:
+    with suppress(FileNotFoundError):  # a retry, after the plan has gone
+        _remove_older_work(job)
+    workspace.remove(job.work)
+
+
+def _remove_older_work(job: Job) -> None:
     if (intent := journal.intent_of(job.work)) is None:
-        return  # a retry, after the plan has gone
+        return
     # No lock tells which runs are alive on Cloud Storage, but those that began earlier can no longer publish,
     # unless this run wrote the very manifest that they started from.
     is_changed = intent.digest != job.plan.earlier.digest
     if storage.is_remote(job.output) and is_changed and not journal.is_pending(job.output):
         for work in job.plan.older_work:
             workspace.remove(work)
-    workspace.remove(job.work)
 
 
-def _stage_rejects(job: Job, tally: Tally) -> None:
-    plan, path = job.plan, job.staged(_REJECTS)
+def _stage_rejects(job: Job, tally: Tally) -> str:
+    """Under a name of its own: an attempt that overlaps another may find that one's lines already published."""
+    plan, path = job.plan, job.staged(uuid.uuid4().hex)
     earlier = plan.earlier.manifest if plan.is_append else None
     with storage.store(path).open_write(path) as file:
         if earlier and earlier["rejects"] and storage.stat(storage.join(job.output, _REJECTS)):
@@ -75,3 +112,4 @@ def _stage_rejects(job: Job, tally: Tally) -> None:
                 file.writelines(line for line in lines if not dropped or json.loads(line)["file"] not in dropped)
         for _, part, _ in sorted(tally.reject_files):
             file.write(storage.read(part))
+    return path

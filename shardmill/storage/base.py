@@ -1,6 +1,6 @@
 """What Shardmill needs of a place that holds files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
@@ -54,7 +54,10 @@ class Store(ReadStore, Protocol):
         """Make or replace a file with bytes-like `data`, all at once or not at all."""
 
     def create(self, path: str, data: bytes) -> bool:
-        """As `write`, but False, with nothing written, if the file exists. Called under `lock`."""
+        """As `write` and `sync`, but False, with nothing written, if the file exists. Called under `lock`."""
+
+    def sync(self, paths: Iterable[str]) -> None:
+        """Wait until these files' contents, and the names in these folders, would outlast a power failure."""
 
     def move(self, source: str, target: str, if_stamp: int | None = None) -> None:
         """Replace `target` all at once. With no `source` nothing happens, so a move can be repeated."""
@@ -62,7 +65,8 @@ class Store(ReadStore, Protocol):
     def delete(self, path: str, if_stamp: int | None = None) -> None:
         """Nothing happens if there is no such file."""
 
-    def delete_tree(self, folder: str) -> None: ...
+    def delete_tree(self, folder: str, prefix: str = "") -> None:
+        """The folder or, with `prefix`, the files in it whose names start so. Failing to is no error."""
 
     def prune(self, folder: str) -> None:
         """Remove the folder if it is empty."""

@@ -1,4 +1,4 @@
-"""Cloud Storage. It has no folders, locks or renames, so publishers rely on generation preconditions.
+"""Cloud Storage. It has no folders or locks, so publishers rely on generation preconditions.
 
 Every request is retried, the unconditional writes too: each one stores the same bytes when it is repeated.
 """
@@ -7,19 +7,21 @@ import base64
 import mimetypes
 import os
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any, BinaryIO, TypeVar, cast
 
 import pyarrow as pa
+import requests
+from google.api_core import exceptions
 from google.api_core.exceptions import NotFound, PreconditionFailed, RequestRangeNotSatisfiable
-from google.api_core.retry import Retry
-from google.cloud.storage import Blob, Client
+from google.api_core.retry import Retry, if_exception_type
+from google.cloud.storage import Blob, Bucket, Client
 from google.cloud.storage.retry import DEFAULT_RETRY
 
-from shardmill.storage import ranges
+from shardmill.storage import billing, ranges
 from shardmill.storage.base import FileInfo
 from shardmill.storage.gcs_errors import NoBucketError, changed, not_found, os_errors, split_path
 from shardmill.storage.gcs_streams import BUFFER_BYTES, Upload
@@ -31,6 +33,7 @@ _CONNECTIONS = 128  # several of a worker's threads may each run `_THREADS` requ
 _RETRY = DEFAULT_RETRY.with_delay(initial=0.25, maximum=20)
 _LISTED_FIELDS = "items(name,size,generation,crc32c),prefixes,nextPageToken"
 _CREATOR = "shardmill-creator"
+_IS_BUSY = if_exception_type(exceptions.TooManyRequests, exceptions.InternalServerError, exceptions.ServiceUnavailable)
 
 
 class CloudStore:
@@ -124,9 +127,14 @@ class CloudStore:
         found = self._metadata(path)
         return found is not None and found.metadata == mark
 
+    def sync(self, paths: Iterable[str]) -> None:
+        """An object is durable once it is there."""
+
     def move(self, source: str, target: str, if_stamp: int | None = None) -> None:
         with os_errors(target):
             original, copy = self._blob(source), self._blob(target)
+            if original.bucket.name == copy.bucket.name and self._rename(original, copy.name, if_stamp):
+                return
             try:
                 token = None
                 while token := copy.rewrite(original, token, if_generation_match=if_stamp, retry=self._retry)[0]:
@@ -145,9 +153,8 @@ class CloudStore:
             with os_errors(path), suppress(NotFound, PreconditionFailed):
                 self._blob(path).delete(if_generation_match=if_stamp, retry=self._retry)
 
-    def delete_tree(self, folder: str) -> None:
-        # As on a disk, failing to tidy up doesn't fail the run.
-        with suppress(OSError), self._listing(folder) as listing:
+    def delete_tree(self, folder: str, prefix: str = "") -> None:
+        with suppress(OSError), self._listing(folder, prefix) as listing:
             for page in listing.pages:
                 _in_threads(self.delete, [f"gs://{blob.bucket.name}/{blob.name}" for blob in page])
 
@@ -171,16 +178,34 @@ class CloudStore:
             self._clients[process] = client
         return self._clients[process]
 
+    def _bucket(self, path: str) -> Bucket:
+        return self._client().bucket(split_path(path)[0], billing.project())
+
     def _blob(self, path: str) -> Blob:
-        bucket, name = split_path(path)
-        return self._client().bucket(bucket).blob(name)
+        return self._bucket(path).blob(split_path(path)[1])
 
     @contextmanager
-    def _listing(self, folder: str, **options: Any) -> Iterator[Any]:
+    def _listing(self, folder: str, start: str = "", **options: Any) -> Iterator[Any]:
         with os_errors(folder):
             yield self._client().list_blobs(
-                split_path(folder)[0], prefix=_prefix(folder), fields=_LISTED_FIELDS, retry=self._retry, **options
+                self._bucket(folder),
+                prefix=_prefix(folder) + start,
+                fields=_LISTED_FIELDS,
+                retry=self._retry,
+                **options,
             )
+
+    def _rename(self, blob: Blob, name: str, if_stamp: int | None) -> bool:
+        """False leaves the move to a copy, which is right in any state. Emulators lack this call, and some hang up."""
+        try:
+            blob.bucket.move_blob(blob, name, if_generation_match=if_stamp, retry=self._retry.with_predicate(_IS_BUSY))
+        except PreconditionFailed:
+            pass
+        except (exceptions.Forbidden, exceptions.Unauthorized):
+            raise
+        except (exceptions.GoogleAPICallError, requests.RequestException):
+            return False
+        return True
 
     def _require_bucket(self, path: str) -> None:
         """A missing bucket and a missing object get the same status, but a listing tells them apart."""

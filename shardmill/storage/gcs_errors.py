@@ -11,12 +11,22 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from requests import RequestException
 
+from shardmill.storage import billing
+
 _BUCKET = re.compile(r"[a-z0-9][-_.a-z0-9]*[a-z0-9]")
 _LOG_IN = "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS"
+_NAME_A_PAYER = (
+    f"The bucket is Requester Pays. Name the project to bill in the environment variable {billing.VARIABLE}, or with "
+    "convert's --billing-project"
+)
 
 
 class NoBucketError(OSError):
     """Not a `FileNotFoundError`, which callers take for a file that is yet to be made."""
+
+
+class PayerNeededError(OSError):
+    """Not a `PermissionError`, which callers take for one unreadable file."""
 
 
 def split_path(path: str) -> tuple[str, str]:
@@ -45,6 +55,8 @@ def os_errors(path: str) -> Iterator[None]:
             raise NoBucketError(errno.ENXIO, "No such bucket", path) from error
         if status == 403:
             raise PermissionError(errno.EACCES, f"Permission denied ({_reason(error)})", path) from error
+        if status == 400 and "requester pays" in _reason(error).lower():
+            raise PayerNeededError(errno.EIO, _NAME_A_PAYER, path) from error
         advice = f". {_LOG_IN}" if status == 401 else ""
         raise OSError(errno.EIO, f"Cloud Storage refused the request ({_reason(error)}){advice}", path) from error
     except GoogleAuthError as error:

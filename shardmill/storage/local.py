@@ -6,13 +6,14 @@ import os
 import shutil
 import stat
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from shardmill.kernels.files import read_files, stat_files
+from shardmill.storage import durable
 from shardmill.storage.base import FileInfo
 
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
@@ -74,11 +75,13 @@ class LocalStore:
             error.filename = error.filename or path  # a failed write() names no file
             raise
 
-    def write(self, path: str, data: Any, if_stamp: int | None = None) -> None:
+    def write(self, path: str, data: Any, if_stamp: int | None = None, *, is_synced: bool = False) -> None:
         partial = os.path.join(os.path.dirname(path), f".shardmill-partial-{uuid.uuid4().hex}")
         try:
             with self.open_write(partial) as file:
                 file.write(data)
+            if is_synced:
+                self.sync([partial])
             os.replace(partial, path)
         finally:
             self.delete(partial)
@@ -86,8 +89,12 @@ class LocalStore:
     def create(self, path: str, data: bytes) -> bool:
         if os.path.lexists(path):
             return False
-        self.write(path, data)
+        self.write(path, data, is_synced=True)
+        self.sync([os.path.dirname(path)])
         return True
+
+    def sync(self, paths: Iterable[str]) -> None:
+        durable.sync(paths)
 
     def move(self, source: str, target: str, if_stamp: int | None = None) -> None:
         if os.path.exists(source):
@@ -98,8 +105,14 @@ class LocalStore:
         with suppress(FileNotFoundError, NotADirectoryError):
             os.unlink(path)
 
-    def delete_tree(self, folder: str) -> None:
-        shutil.rmtree(folder, ignore_errors=True)
+    def delete_tree(self, folder: str, prefix: str = "") -> None:
+        if not prefix:
+            shutil.rmtree(folder, ignore_errors=True)
+            return
+        with suppress(OSError):
+            for name in self.children(folder):
+                if name.startswith(prefix):
+                    self.delete(os.path.join(folder, name))
 
     def prune(self, folder: str) -> None:
         with suppress(OSError):
