@@ -20,6 +20,7 @@ from shardmill.spec import checks
 from shardmill.spec.model import Spec
 from shardmill.steps import declare, glance, tables
 from shardmill.steps.job import Job
+from shardmill.storage import billing
 
 _RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
 
@@ -31,7 +32,10 @@ class UpToDate(UsageError):
 @contextmanager
 def open_job(inputs: Any, output: str | os.PathLike[str], spec: Any = None, **options: Any) -> Iterator[Job]:
     """A job for the transforms, from `convert`'s arguments. Run its pipeline inside the `with` block."""
-    with planned(output, *understand(inputs, spec, options), options.get("scratch"), is_own_pipeline=True) as (job, _):
+    with (
+        billing.charging(options.pop("billing_project", None)),
+        planned(output, *understand(inputs, spec, options), options.get("scratch"), is_own_pipeline=True) as (job, _),
+    ):
         PLAN.save(job.scratch, job.plan)  # for workers in other processes
         with thread_pool(job.watch, usable_cores()):
             yield job

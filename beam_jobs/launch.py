@@ -13,23 +13,35 @@ from beam_jobs.summary import Outcome
 from shardmill import Dataset, storage
 from shardmill.fitting.advice import remarks
 from shardmill.plan.assumed import with_assumptions
+from shardmill.publishing import workspace
 from shardmill.spec.feature import Tokenizer
 from shardmill.spec.render import render
 from shardmill.steps.infer import EVIDENCE
+from shardmill.storage import billing
 
 
 def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
-    is_quiet = options.pop("quiet", False)
+    with billing.charging(options.pop("billing_project", None)):
+        return _convert(inputs, output, spec_source, beam_args, options)
+
+
+def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
+    is_quiet, scratch = options.pop("quiet", False), options.get("scratch")
     spec, request = jobs.understand(inputs, spec_source, options)
     runner = runners.Runner(beam_args)
     request = replace(request, project=runner.project)
     runner.check([storage.absolute(output)] if output else [])
+    if output:
+        runner.check_access(storage.absolute(output))
+    if output and runner.is_embedded:
+        scratch = scratch or workspace.scratch_on_this_machine(storage.absolute(output))
     try:
-        with jobs.planned(output, spec, request, options.get("scratch")) as (job, lease):
+        with jobs.planned(output, spec, request, scratch) as (job, lease):
             said = _say(job.plan.notices)
             with Progress(job, is_quiet):
                 has_run = runner.run(conversion, job, lease)
     except jobs.UpToDate:
+        runner.run_nothing()
         return Outcome(Dataset(output), is_changed=False)
     if not has_run:
         return Outcome(None)

@@ -7,6 +7,7 @@ set -euo pipefail
 : "${LAUNCHER:?set it to whoever submits jobs, as user:EMAIL or serviceAccount:EMAIL}"
 : "${INPUT_BUCKET:?set it to gs://BUCKET}" "${OUTPUT_BUCKET:?set it to gs://BUCKET}" "${TEMP_BUCKET:?set it to gs://BUCKET}"
 # Optional, for an image of your own: REPOSITORY=projects/PROJECT/locations/REGION/repositories/NAME
+# Optional, for Requester Pays buckets: BILLING_PROJECT=PROJECT
 
 worker="serviceAccount:$WORKER_ACCOUNT"
 
@@ -20,6 +21,13 @@ for member in "$worker" "$LAUNCHER"; do
     for bucket in "$OUTPUT_BUCKET" "$TEMP_BUCKET"; do
         gcloud storage buckets add-iam-policy-binding "$bucket" --member="$member" --role=roles/storage.objectUser
     done
+    # Beam reads the bucket's own metadata before it stages each file.
+    gcloud storage buckets add-iam-policy-binding "$TEMP_BUCKET" \
+        --member="$member" --role=roles/storage.legacyBucketReader
+    if [[ -n ${BILLING_PROJECT:-} ]]; then
+        gcloud projects add-iam-policy-binding "$BILLING_PROJECT" \
+            --member="$member" --role=roles/serviceusage.serviceUsageConsumer --condition=None
+    fi
 done
 
 if [[ -n ${REPOSITORY:-} ]]; then

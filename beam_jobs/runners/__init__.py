@@ -56,6 +56,20 @@ class Runner:
         if self.name == "dataflow":
             dataflow_checks.check(self.options, paths)
 
+    def check_access(self, output: str) -> None:
+        """After `check`, and before the inputs are listed, which may take long."""
+        if self.name == "dataflow":
+            from beam_jobs.runners import dataflow_access
+
+            dataflow_access.check(self.options, output)
+
+    def run_nothing(self) -> None:
+        """In place of `run`, where there is nothing to convert."""
+        if self.name == "dataflow":
+            from beam_jobs.runners import dataflow
+
+            dataflow.write_empty_template(self.options)
+
     @property
     def project(self) -> str | None:
         is_given = any(word.startswith("--project") for word in self._beam_args)

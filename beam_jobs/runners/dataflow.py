@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions, TestOptions
+from apache_beam.options.pipeline_options import (
+    DebugOptions,
+    GoogleCloudOptions,
+    PipelineOptions,
+    SetupOptions,
+    TestOptions,
+)
 from apache_beam.runners.runner import PipelineState
 from google.api_core.exceptions import GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
@@ -41,6 +47,17 @@ def run(options: PipelineOptions, build: Callable[[beam.Pipeline], None], lease:
     if state == PipelineState.FAILED and pipeline.runner.last_error_msg:
         raise job_failure(pipeline.runner.last_error_msg)
     raise ShardmillError(f"Dataflow job {result.job_id()} ended as {state.lower()}. Its page has the logs.")
+
+
+def write_empty_template(options: PipelineOptions) -> None:
+    """Google's Flex launcher fails unless it finds a job at `template_location`. This one needs no Shardmill."""
+    if options.view_as(GoogleCloudOptions).template_location:
+        options.view_as(SetupOptions).save_main_session = False
+        options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
+        with _short_log():
+            pipeline = beam.Pipeline(options=options)
+            _ = pipeline | "NothingNew" >> beam.Impulse() | beam.Map(len)
+            _submit(pipeline)
 
 
 def _submit(pipeline: beam.Pipeline) -> Any:

@@ -18,6 +18,7 @@ from apache_beam.options.pipeline_options import (
 )
 from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
 
+from beam_jobs.runners import dataflow_labels
 from beam_jobs.runners.worker_package import build_source_package
 from shardmill import storage
 from shardmill.errors import UsageError, listed, quoted
@@ -84,6 +85,9 @@ def _option_problems(options: PipelineOptions) -> Iterator[str]:
             not storage.is_remote(path) or validator.validate_gcs_path(cloud, name)
         ):
             yield f"--{name} {quoted(path, 200)} must have the form gs://BUCKET/FOLDER."
+    if cloud.labels:
+        cloud.labels, problems = dataflow_labels.as_pairs(cloud.labels)
+        yield from problems
     if options.view_as(StandardOptions).streaming:
         yield "Leave out --streaming: a conversion is a batch job."
 

@@ -3,12 +3,13 @@
 import os
 import runpy
 import tarfile
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 import setuptools
-from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
+from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions, SetupOptions
 
 from beam_jobs.runners import dataflow_checks
 from beam_jobs.runners.worker_package import build_source_package
@@ -50,6 +51,12 @@ def test_sound_options_pass():
         ({"staging_location": "staging"}, "--staging_location"),
         ({"job_name": "My Job"}, "Invalid job_name"),
         ({"num_workers": 5, "max_num_workers": 2}, "cannot exceed max_num_workers"),
+        ({"labels": "{team"}, '--labels "{team" can\'t be read'),
+        ({"labels": '{"team": ["a"]}'}, "can't be read"),
+        ({"labels": "day={{ ds }}"}, 'the value "{{ ds }}" of "day" must be up to 63 lower-case letters'),
+        ({"labels": "Team=a"}, 'the key "Team" must start with a letter'),
+        ({"labels": "7up=a"}, 'the key "7up" must start with a letter'),
+        ({"labels": ",".join(f"k{n}=v" for n in range(65))}, "a job may have 64"),
         ({"extra_package": "none.tar.gz"}, "no such file"),
         ({"extra_package": "gs://bucket/setup.py"}, "must end in"),
         ({"extra_package": "gs://bucket/shardmill-1-cp311-abi3-macosx_11_0_arm64.whl"}, "workers run Linux"),
@@ -58,6 +65,24 @@ def test_sound_options_pass():
 def test_each_mistake_is_named(changes, expected):
     [problem] = problems(**changes)
     assert expected in problem
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ["team=búsqueda", "run=007", "daily=true"],
+        ["team=búsqueda,run=007, daily=true"],
+        ['{"team":"b\\u00fasqueda","run":"007","daily":true}'],
+        ["{'team': 'búsqueda', 'run': '007'}", "daily=true"],
+        ["{team: búsqueda, run: 007, daily: true}"],
+        ["{team=búsqueda, run=007, daily=true}"],
+    ],
+)
+def test_labels_reach_beam_as_pairs_however_they_are_written(given):
+    options = PipelineOptions([f"--labels={each}" for each in given], **GOOD)
+    with suppress(UsageError):  # where the gcp extra is missing
+        dataflow_checks.check(options, [])
+    assert options.view_as(GoogleCloudOptions).labels == ["team=búsqueda", "run=007", "daily=true"]
 
 
 def test_all_problems_come_at_once():

@@ -110,7 +110,7 @@ def test_a_wrong_call_prints_the_usage_and_runs_nothing(script, arguments, chang
 
 
 def test_the_granted_roles_are_the_documented_ones(script):
-    done, calls = script("grant-roles.sh", REPOSITORY="projects/p/locations/l/repositories/r")
+    done, calls = script("grant-roles.sh", REPOSITORY="projects/p/locations/l/repositories/r", BILLING_PROJECT="p")
     assert done.returncode == 0
 
     def roles(text):

@@ -1,6 +1,10 @@
-"""A stand-in for Dataflow's REST endpoint, on loopback. It keeps what is submitted, and reports what it is told."""
+"""A stand-in for Dataflow's REST endpoint, on loopback. It keeps what is submitted, and reports what it is told.
+
+It refuses what the service's reference says it does: a caller without the permission, and a malformed label.
+"""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -13,6 +17,7 @@ class DataflowService:
         self.submissions = []  # (path, job)
         self.changes = []  # requests to cancel or drain
         self.refusal = None  # (status, message), for a submission
+        self.policy = None  # a `roles.Policy`; without one, anyone may do anything
         self.state = "JOB_STATE_RUNNING"
         self.errors = []
         self.polled = threading.Event()
@@ -26,9 +31,9 @@ class DataflowService:
         self._server.server_close()
 
     def answer(self, method, path, body):
+        if refusal := self._refusal(method, path, body):
+            return refusal[0], {"error": dict(zip(("code", "message"), refusal, strict=True))}
         if method == "POST":
-            if self.refusal:
-                return self.refusal[0], {"error": dict(zip(("code", "message"), self.refusal, strict=True))}
             self.submissions.append((path, json.loads(body)))
             return 200, {"id": JOB_ID, "currentState": "JOB_STATE_PENDING"}
         if method == "PUT":
@@ -38,6 +43,21 @@ class DataflowService:
             return 200, {"jobMessages": [{**error, "messageText": text} for text in self.errors]}
         self.polled.set()
         return 200, {"id": JOB_ID, "currentState": self.state}
+
+    def _refusal(self, method, path, body):
+        project = re.search(r"/projects/([^/]+)", path)[1]
+        needed = [(project, "dataflow.messages.list" if path.endswith("/messages") else "dataflow.jobs.get")]
+        if method == "POST":
+            job = json.loads(body)
+            for label in map("=".join, job.get("labels", {}).items()):
+                if not re.fullmatch(r"[^\W\d_][-\w]{0,62}=[-\w]{0,63}", label) or label != label.lower():
+                    return 400, f"The label {label} is invalid."
+            account = job["environment"].get("serviceAccountEmail", "the default account")
+            needed = [(project, "dataflow.jobs.create"), (account, "iam.serviceAccounts.actAs")]
+        for resource, permission in needed if self.policy else ():
+            if message := self.policy.refusal(resource, permission):
+                return 403, message
+        return self.refusal if method == "POST" else None
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -8,6 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from beam_jobs import cli
 
 HERE = Path(__file__).parent
@@ -32,6 +36,15 @@ def write_reviews(path, rows=300, seed=0):
         for _ in range(rows):
             words = [f"w{rng.randrange(200)}" for _ in range(rng.randint(1, 9))]
             writer.writerow([rng.choice([" ", ",\n"]).join(words), rng.choice("abc"), rng.randint(1, 5)])
+
+
+def write_parquet(path, rows, floats=8, **options):
+    """Random values, which no encoding shrinks."""
+    rng = np.random.default_rng(rows)
+    columns = {"id": np.arange(rows), "name": np.char.add("n", rng.integers(1 << 40, size=rows).astype(str))}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns | {f"x{n}": rng.random(rows) for n in range(floats)}), path, **options)
+    return path
 
 
 def write_sample(folder):

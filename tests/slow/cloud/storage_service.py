@@ -1,12 +1,14 @@
 """gcp-storage-emulator behind a proxy, both on loopback.
 
 The proxy adds what the real service does and the emulator doesn't: generation preconditions, paged listings,
-416 past an object's end, Content-Encoding, and repeated upload chunks. Tests inject faults through its hooks.
+416 past an object's end, Content-Encoding, repeated upload chunks, moves, roles and Requester Pays. It counts the bytes
+that pass. Tests inject faults through its hooks.
 """
 
 import json
 import re
 import threading
+from collections import Counter
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -15,10 +17,22 @@ from urllib.parse import parse_qsl, quote, unquote, urlsplit
 from gcp_storage_emulator.handlers import objects
 from gcp_storage_emulator.server import create_server
 
+_PERMISSIONS = {
+    "stat": ["storage.objects.get"],
+    "download": ["storage.objects.get"],
+    "list": ["storage.objects.list"],
+    "begin": ["storage.objects.create"],
+    "upload": ["storage.objects.create"],
+    "copy": ["storage.objects.get", "storage.objects.create"],
+    "move": ["storage.objects.move", "storage.objects.create"],
+    "delete": ["storage.objects.delete"],
+    "bucket": ["storage.buckets.get"],
+}
+
 
 class Call(NamedTuple):
-    kind: str  # stat, list, download, begin, chunk, upload, copy, delete or bucket
-    path: str  # the object as gs://bucket/name; for a copy, its target
+    kind: str  # one of those above, or chunk
+    path: str  # the object as gs://bucket/name; for a copy or a move, its target
     query: dict
 
 
@@ -51,7 +65,11 @@ class StorageService:
     def reset(self):
         self.behave()
         self.page_size = 1000
+        self.policy = None  # a `roles.Policy`; without one, anyone may do anything
+        self.requester_pays = set()  # buckets' names
+        self.can_move = True  # else that call goes to the emulator, which lacks it
         self.calls = []
+        self.downloaded, self.uploaded = Counter(), Counter()  # bytes, by object
         self._forward("GET", "/wipe")
 
     def behave(self):
@@ -85,14 +103,46 @@ class StorageService:
             names = [name for name in storage.objects.get(bucket, {}) if name.startswith(prefix)]
             return {name.removeprefix(prefix): storage.get_file(bucket, name) for name in names}
 
+    def snapshot(self, bucket):
+        """A function that puts the bucket back as it is now, generations included."""
+        storage, files = self._emulator._storage, self.tree(f"gs://{bucket}")
+        resources = {name: dict(storage.objects[bucket][name]) for name in files}
+
+        def restore():
+            for name in list(storage.objects.get(bucket, {})):
+                storage.delete_file(bucket, name)
+            for name, data in files.items():
+                storage.create_file(bucket, name, data, dict(resources[name]))
+
+        return restore
+
     def answer(self, method, url, headers, body):
         call = _classify(method, url, body)
         self.calls.append(call)
-        if reply := self.before(call):
+        if reply := self.before(call) or self._refusal(call):
             return reply
         with self._one_at_a_time:
             reply = self._serve(call, method, url, headers, body)
+            if call.kind in ("upload", "chunk"):
+                self.uploaded[call.path] += len(body)
+            elif call.kind == "download" and reply.status < 300:
+                self.downloaded[call.path] += len(reply.body)
         return self.after(call) or reply
+
+    def _refusal(self, call):
+        if call.kind == "chunk":  # its upload was allowed as it began
+            return None
+        bucket, payer = _split(call.path)[0], call.query.get("userProject")
+        if bucket in self.requester_pays and not payer:
+            return failure(400, "Bucket is a requester pays bucket but no user project provided.")
+        if self.policy is None:
+            return None
+        needed = _PERMISSIONS[call.kind]
+        if "storage.objects.create" in needed and self._resource(call.path):
+            needed = [*needed, "storage.objects.delete"]
+        message = self.policy.refusal(f"gs://{bucket}", *needed)
+        message = message or (payer and self.policy.refusal(payer, "serviceusage.services.use"))
+        return failure(403, message) if message else None
 
     def _serve(self, call, method, url, headers, body):
         chunk = (call.query.get("upload_id"), headers.get("Content-Range"))
@@ -106,12 +156,24 @@ class StorageService:
         asked = re.match(r"bytes=(\d+)", headers.get("Range", ""))
         if asked and found and int(asked[1]) >= int(found["size"]):
             return failure(416, "The range is past the end.")
+        if call.kind == "move" and self.can_move:
+            return self._move(unquote(re.search(r"/o/([^/]+)/moveTo/", url)[1]), call.path)
         reply = self._forward(method, url, dict(headers), body)
         if call.kind == "chunk":
             self._chunk_replies[chunk] = reply
         if call.kind == "download" and found.get("contentEncoding"):
             reply.headers["Content-Encoding"] = found["contentEncoding"]
         return self._page(reply, call.query) if call.kind == "list" and reply.status == 200 else reply
+
+    def _move(self, source, target):
+        storage, (bucket, name) = self._emulator._storage, _split(target)
+        if not (old := self._resource(f"gs://{bucket}/{source}")):
+            return failure(404, "No such object.")
+        new = objects._make_object_resource(self.url, bucket, name, old["contentType"], old["size"])
+        moved = old | {key: new[key] for key in ("id", "name", "generation", "selfLink", "mediaLink")}
+        storage.create_file(bucket, name, storage.get_file(bucket, source), moved)
+        storage.delete_file(bucket, source)
+        return Reply(200, {"Content-Type": "application/json"}, json.dumps(moved, default=str).encode())
 
     def _page(self, reply, query):
         listing = json.loads(reply.body)
@@ -128,7 +190,7 @@ class StorageService:
         return reply._replace(body=json.dumps(page).encode())
 
     def _resource(self, path):
-        bucket, _, name = path.removeprefix("gs://").partition("/")
+        bucket, name = _split(path)
         return self._emulator._storage.objects.get(bucket, {}).get(name, {})
 
     def _forward(self, method, url, headers=None, body=None):
@@ -141,9 +203,15 @@ class StorageService:
             connection.close()
 
 
+def _split(path):
+    return path.removeprefix("gs://").partition("/")[::2]
+
+
 def _classify(method, url, body):
     parts = urlsplit(url)
     query = dict(parse_qsl(parts.query))
+    if moved := re.search(r"/b/([^/]+)/o/[^/]+/moveTo/o/([^/]+)$", parts.path):
+        return Call("move", f"gs://{moved[1]}/{unquote(moved[2])}", query)
     bucket, objects, name = re.search(r"/b/([^/]+)(/o)?/?([^/]*)$", parts.path).groups()
     if "upload_id" in query:
         kind, name = "chunk", quote(query["upload_id"].split(":")[1])

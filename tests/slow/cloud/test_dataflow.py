@@ -17,8 +17,20 @@ from google.cloud.dataflow_v1beta3 import TemplateMetadata
 
 from beam_jobs.convert import convert
 from shardmill import Dataset
+from tests.retries import PRETRAINED
+from tests.slow.cloud import roles
 from tests.slow.cloud.dataflow_service import JOB_ID, DataflowService
-from tests.slow.cloud.samples import HERE, ROOT, content, local_tree, published, shardmill, start, write_sample
+from tests.slow.cloud.samples import (
+    HERE,
+    ROOT,
+    content,
+    local_tree,
+    published,
+    shardmill,
+    start,
+    write_parquet,
+    write_sample,
+)
 
 OUT = "gs://bucket/out"
 TEMPLATE = "gs://bucket/template.json"
@@ -45,7 +57,7 @@ def launch(service):
     launchers = []
 
     def launch(*arguments, **options):
-        launchers.append(start(*arguments, *CLOUD, f"--dataflow_endpoint={service.url}", **options))
+        launchers.append(start(*CLOUD, *arguments, f"--dataflow_endpoint={service.url}", **options))
         return launchers[-1]
 
     yield launch
@@ -79,7 +91,8 @@ def new_environment(folder):
 def worker_python(tmp_path_factory):
     """As Beam's worker image: Beam, and nothing of Shardmill's."""
     python = new_environment(tmp_path_factory.mktemp("worker"))
-    uv("pip", "install", "--python", python, "--constraint", ROOT / "requirements/cloud.txt", "apache-beam[gcp]")
+    locked = ["--constraint", ROOT / "requirements/cloud.txt"]
+    uv("pip", "install", "--python", python, "--compile-bytecode", *locked, "apache-beam[gcp]")
     return python
 
 
@@ -87,7 +100,7 @@ def worker_python(tmp_path_factory):
 def work(gcs, worker_python, tmp_path):
     """Do what Dataflow does with a job: install its packages, and run its graph."""
 
-    def work(job, *options):
+    def work(job):
         staged = Staged.of(gcs, job)
         for name, package in staged.packages.items():
             if not (file := worker_python.parents[1] / name).exists():  # every job here stages the same code
@@ -95,7 +108,7 @@ def work(gcs, worker_python, tmp_path):
                 uv("pip", "install", "--python", worker_python, file)
         (tmp_path / "pipeline.pb").write_bytes(staged.graph)
         program = HERE / "run_staged_job.py"
-        worker = start(tmp_path / "pipeline.pb", *options, python=worker_python, program=program, cwd=tmp_path)
+        worker = start(tmp_path / "pipeline.pb", python=worker_python, program=program, cwd=tmp_path)
         output, errors = worker.communicate(timeout=300)
         return subprocess.CompletedProcess(worker.args, worker.returncode, output, errors)
 
@@ -120,9 +133,10 @@ def submitted(service, launcher):
 
 
 def test_a_submitted_job_gives_the_local_runs_bytes_and_counts_its_rows(gcs, service, launch, work, inputs):
-    launcher = launch(*JOB, "--json", "--max_num_workers=7", "--labels=team=search")
+    labels = ["--labels=team=search", "--labels", '{"run": 7, "daily": true}', "--labels={kind: rows}"]
+    launcher = launch(*JOB, "--json", "--max_num_workers=7", *labels)
     job = submitted(service, launcher)
-    assert job["labels"] == {"team": "search"}
+    assert job["labels"] == {"team": "search", "run": "7", "daily": "true", "kind": "rows"}
     assert job["environment"]["workerPools"][0]["autoscalingSettings"]["maxNumWorkers"] == 7
     worker = work(job)
     assert worker.returncode == 0, worker.stderr
@@ -198,26 +212,156 @@ def test_a_dry_run_is_validated_and_leaves_nothing(gcs):
     assert gcs.tree("gs://bucket") == before
 
 
-def test_a_template_publishes_only_when_it_is_run_and_survives_repeated_bundles(gcs, work, inputs):
+def test_a_template_publishes_only_when_it_is_run_and_its_workers_share_the_deleting(gcs, work, inputs):
     assert shardmill("convert", *JOB, *CLOUD, f"--template_location={TEMPLATE}") == 0
     assert published(gcs.tree(OUT)) == {}
-    worker = work(template(gcs), "--direct_runner_bundle_repeat=1")
+    left_for_the_last_step = []
+
+    def note_what_is_left(call):
+        if call.kind == "list" and re.search(r"\.shardmill-\w+/$", call.query["prefix"]):
+            left_for_the_last_step.append(gcs.tree(f"gs://bucket/{call.query['prefix'][:-1]}"))
+
+    gcs.before = note_what_is_left
+    worker = work(template(gcs))
     assert worker.returncode == 0, worker.stderr
     assert content(gcs.tree(OUT)) == on_disk(inputs)
+    assert "plan" in left_for_the_last_step[0]
+    assert not [name for name in left_for_the_last_step[0] if re.fullmatch("[0-9a-f]{32}", name)]
+
+
+def test_an_append_with_rejects_lists_each_once(gcs, work, inputs):
+    convert(None, OUT, "gs://bucket/in/spec.yaml")
+    on_disk(inputs)
+    (inputs / "train-3.csv").write_text("review,label,stars\nw1,a,2\nw2,b,few\n")
+    gcs.put("gs://bucket/in/train-3.csv", (inputs / "train-3.csv").read_bytes())
+    assert shardmill("convert", *JOB, "--append", *CLOUD, f"--template_location={TEMPLATE}") == 0
+    worker = work(template(gcs))
+    assert worker.returncode == 0, worker.stderr
+    assert content(gcs.tree(OUT)) == on_disk(inputs, append=True)
+    assert gcs.tree(OUT)["rejects.jsonl"].count(b"\n") == 2
+
+
+def test_a_job_with_a_pretrained_tokenizer_publishes(gcs, work, inputs):
+    (inputs / "spec.yaml").write_text(json.dumps({"input": {"files": "test.csv"}, "features": {"review": PRETRAINED}}))
+    job = ["gs://bucket/in/test.csv", f"--spec={inputs}/spec.yaml", f"--output={OUT}"]
+    assert shardmill("convert", *job, *CLOUD, f"--template_location={TEMPLATE}") == 0
+    worker = work(template(gcs))
+    assert worker.returncode == 0, worker.stderr
+    assert content(gcs.tree(OUT)) == on_disk(inputs)
+
+
+def test_each_attempt_of_the_workers_downloads_parquet_with_given_types_once(gcs, work, tmp_path):
+    size = write_parquet(tmp_path / "rows.parquet", 200_000, row_group_size=20_000).stat().st_size
+    gcs.put("gs://bucket/rows.parquet", (tmp_path / "rows.parquet").read_bytes())
+    gcs.put("gs://bucket/spec.yaml", b"features: {id: int, 'x*': float, name: string}")
+    job = ["gs://bucket/rows.parquet", "--spec=gs://bucket/spec.yaml", f"--output={OUT}"]
+    assert shardmill("convert", *job, *CLOUD, f"--template_location={TEMPLATE}") == 0
+    by_launcher = gcs.downloaded.pop("gs://bucket/rows.parquet")
+    worker = work(template(gcs))
+    assert worker.returncode == 0, worker.stderr
+    times = (by_launcher + gcs.downloaded["gs://bucket/rows.parquet"] / 2) / size  # every bundle ran twice
+    print(f"Parquet was downloaded {times:.2f} times")
+    assert 1 <= times <= 1.3
+    assert Dataset(OUT).num_examples("train") == 200_000
+
+
+IMAGE = "registry.example/shardmill:1"
+
+
+def flex_launch(gcs, *own):
+    """As Google's launcher: it adds its own flags, and fails the launch unless it then finds a job file."""
+    googles = [f"--template_location={TEMPLATE}", "--job_name=my-job", "--staging_location=gs://bucket/staging"]
+    googles += ['--labels={"goog-dataflow-provided-template-type": "flex"}', f"--sdk_container_image={IMAGE}"]
+    launcher = start(*JOB, *own, *CLOUD, *googles, program=ROOT / "deploy/flex/launch.py")
+    output, errors = launcher.communicate(timeout=12 * 60)
+    assert launcher.returncode == 0, errors
+    job = template(gcs)
+    assert job["labels"] == {"goog-dataflow-provided-template-type": "flex"}
+    assert job["environment"]["workerPools"][0]["workerHarnessContainerImage"] == IMAGE
+    return job, output
 
 
 def test_the_flex_launcher_stages_a_job_for_the_image(gcs):
     TemplateMetadata.from_json((ROOT / "deploy/flex/metadata.json").read_text())  # refuses unknown keys
     convert(None, OUT, "gs://bucket/in/spec.yaml")
-    image = "registry.example/shardmill:1"
-    own = ["--mode=overwrite", "--flags=--shuffle 3", f"--sdk_container_image={image}"]
-    googles = [f"--template_location={TEMPLATE}", "--job_name=my-job", "--staging_location=gs://bucket/staging"]
-    launcher = start(*JOB, *own, *CLOUD, *googles, program=ROOT / "deploy/flex/launch.py")
-    _, errors = launcher.communicate(timeout=300)
-    assert launcher.returncode == 0, errors
-    assert template(gcs)["environment"]["workerPools"][0]["workerHarnessContainerImage"] == image
-    assert Staged.of(gcs, template(gcs)).packages == {}
+    job, _ = flex_launch(gcs, "--mode=overwrite", "--flags=--shuffle 3")
+    assert Staged.of(gcs, job).packages == {}
     assert Dataset(OUT).num_examples("train") == 600
+
+
+def test_a_flex_append_with_nothing_new_stages_a_job_that_changes_nothing(gcs, work):
+    convert(None, OUT, "gs://bucket/in/spec.yaml")
+    before = gcs.tree(OUT)
+    job, output = flex_launch(gcs, "--mode=append")
+    assert "already has every input" in output
+    worker = work(job)
+    assert worker.returncode == 0, worker.stderr
+    assert gcs.tree(OUT) == before
+
+
+WITH_ROLES = [
+    "--spec=gs://my-data/in/spec.yaml",
+    "--output=gs://my-datasets/out",
+    "--temp_location=gs://my-temp/temp",
+    f"--service_account_email={roles.WORKER_ACCOUNT}",
+]
+
+
+@pytest.fixture
+def policy(gcs, service, inputs):
+    for bucket in ("my-data", "my-datasets", "my-temp"):
+        gcs.make_bucket(bucket)
+    gcs.put_tree(inputs, "gs://my-data/in")
+    buckets = {"INPUT_BUCKET": "gs://my-data", "OUTPUT_BUCKET": "gs://my-datasets", "TEMP_BUCKET": "gs://my-temp"}
+    gcs.policy = service.policy = roles.Policy(**buckets, BILLING_PROJECT="payer")
+    return gcs.policy
+
+
+def test_the_granted_roles_suffice_also_where_the_requester_pays(gcs, service, launch, work, inputs, policy):
+    gcs.requester_pays = {"my-data", "my-datasets"}
+    launcher = launch(*WITH_ROLES, "--billing-project=payer")
+    job = submitted(service, launcher)
+    launcher.kill()  # the stand-ins tell callers apart only by turns
+    launcher.wait()
+    policy.caller = roles.WORKER
+    worker = work(job)
+    assert worker.returncode == 0, worker.stderr
+    assert content(gcs.tree("gs://my-datasets/out")) == on_disk(inputs)
+    assert policy.refused == []
+
+
+def test_the_granted_roles_let_the_worker_account_be_the_flex_launcher(gcs, policy):
+    policy.caller = roles.WORKER
+    assert shardmill("convert", *CLOUD, *WITH_ROLES, "--template_location=gs://my-temp/launches/job") == 0
+    assert "launches/job" in gcs.tree("gs://my-temp") and policy.refused == []
+
+
+@pytest.mark.parametrize(
+    "role, resource, permission",
+    [
+        ("roles/storage.legacyBucketReader", "gs://my-temp", "storage.buckets.get"),
+        ("roles/storage.objectUser", "gs://my-temp", "storage.objects.get"),
+        ("roles/storage.objectUser", "gs://my-datasets", "storage.objects.create"),
+        ("roles/storage.objectViewer", "gs://my-data", "storage.objects.get"),
+        ("roles/dataflow.developer", roles.PROJECT, "dataflow.jobs.create"),
+        ("roles/iam.serviceAccountUser", roles.WORKER_ACCOUNT, "iam.serviceAccounts.actAs"),
+    ],
+)
+def test_a_missing_permission_is_named_at_its_first_refusal(gcs, service, policy, capsys, role, resource, permission):
+    policy.revoke(role, resource)
+    assert shardmill("convert", *CLOUD, *WITH_ROLES, f"--dataflow_endpoint={service.url}") == 1
+    assert f"does not have {permission} access to {resource}" in capsys.readouterr().err.partition("error: ")[2]
+    assert policy.refused == [(roles.LAUNCHER, permission, resource)]
+    assert service.submissions == [] and gcs.tree("gs://my-datasets") == {}
+
+
+@pytest.mark.parametrize("bucket, cause", [("absent", "No such bucket"), ("my-temp", "its bucket is Requester Pays")])
+def test_a_bucket_that_beam_cannot_stage_in_is_named(gcs, service, capsys, bucket, cause):
+    gcs.make_bucket("my-temp")
+    gcs.requester_pays = {"my-temp"}
+    flags = [f"--temp_location=gs://{bucket}/temp", f"--dataflow_endpoint={service.url}"]
+    assert shardmill("convert", *JOB, *CLOUD, *flags) == 1
+    assert re.fullmatch(rf"error: Beam can't stage the job in gs://{bucket}/temp.*{cause}\.\n", capsys.readouterr().err)
 
 
 def one_vocabulary(gcs, count=1):

@@ -22,7 +22,7 @@ from tests.slow.cloud.storage_service import failure
 
 SPEC = "gs://bucket/in/spec.yaml"
 OUT = "gs://bucket/out"
-CHANGES = ("upload", "chunk", "copy", "delete")
+CHANGES = ("upload", "chunk", "move", "delete")
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_fit_from_reads_a_remote_dataset(gcs, inputs):
 def test_a_missing_bucket_or_permission_is_one_line(gcs, inputs, capsys):
     assert shardmill("convert", "--spec", SPEC, "--output", "gs://other/out") == 1
     assert re.fullmatch(r"error: gs://other/out\S*: No such bucket\.\n", capsys.readouterr().err)
-    gcs.before = lambda call: failure(403) if call.kind == "copy" else None
+    gcs.before = lambda call: failure(403) if call.kind == "move" else None
     assert shardmill("convert", "--spec", SPEC, "--output", OUT) == 1
     errors = capsys.readouterr().err
     assert "Traceback" not in errors
@@ -159,7 +159,7 @@ def test_503s_lose_nothing(gcs, inputs, moment):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
-@pytest.mark.parametrize("kind", ["chunk", "copy"], ids=["writing", "publishing"])
+@pytest.mark.parametrize("kind", ["chunk", "move"], ids=["writing", "publishing"])
 def test_an_interrupted_run_loses_nothing(gcs, inputs, number, kind):
     convert(None, OUT, SPEC, shards=2)
     old, calls = gcs.tree(OUT), itertools.count()
@@ -182,7 +182,7 @@ def test_a_run_that_stalls_while_publishing_cannot_harm_the_next_dataset(gcs, in
     stalled, resume, copies = threading.Event(), threading.Event(), itertools.count()
 
     def stall(call):
-        if call.kind == "copy" and next(copies) == 2:
+        if call.kind == "move" and next(copies) == 2:
             stalled.set()
             resume.wait(300)
 
@@ -214,7 +214,7 @@ def test_a_run_that_changes_nothing_leaves_an_older_run_its_files(gcs, inputs):
         elif older_work and call.path.endswith("/publishing") and not call.path.startswith(older_work[0]):
             if any(each.kind == "delete" and each.path.endswith(JOURNAL) for each in gcs.calls):
                 pause("newer tidies", "older moves")
-        elif call.kind == "copy" and stalled["newer tidies"].is_set():
+        elif call.kind == "move" and stalled["newer tidies"].is_set():
             pause("older moves", "newer ends")
 
     older_work, gcs.before = [], interleave
@@ -247,6 +247,18 @@ def test_of_two_new_datasets_at_one_path_only_one_is_published(gcs, inputs):
     assert (runs[winner].returncode, runs[loser].returncode) == (0, 1), errors
     assert "Traceback" not in errors[loser]
     assert content(gcs.tree(OUT)) == on_disk(inputs, shuffle=winner)
+
+
+def test_a_requester_pays_bucket_needs_a_billing_project(gcs, inputs, capsys, monkeypatch):
+    gcs.requester_pays = {"bucket"}
+    assert shardmill("convert", "--spec", SPEC, "--output", OUT) == 1
+    assert "--billing-project" in capsys.readouterr().err
+    assert shardmill("convert", "--spec", SPEC, "--output", OUT, "--billing-project", "payer") == 0
+    assert content(gcs.tree(OUT)) == on_disk(inputs)
+    assert shardmill("verify", OUT) == 1
+    assert "SHARDMILL_BILLING_PROJECT" in capsys.readouterr().err
+    monkeypatch.setenv("SHARDMILL_BILLING_PROJECT", "payer")
+    assert shardmill("verify", OUT) == shardmill("infer", "--spec", SPEC) == 0
 
 
 def test_the_manuals_commands_run(gcs, inputs):

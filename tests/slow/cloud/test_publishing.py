@@ -17,7 +17,7 @@ from tests.slow.cloud.samples import published
 from tests.slow.cloud.storage_service import failure
 
 OUT = "gs://bucket/out"
-CHANGES = ("upload", "copy", "delete")
+CHANGES = ("upload", "move", "delete")
 A, B, C = (f"{split}-00000-of-00001.tfrecord" for split in "abc")
 
 
@@ -126,7 +126,7 @@ def test_an_overtaken_run_that_wakes_during_a_later_publish_moves_nothing(gcs):
         return overtaken.is_set() and call.kind == "download" and call.path.endswith("/manifest.json")
 
     first = Stall(gcs, late, overtake_then_stall)
-    third = Stall(gcs, planned(gcs, "third", [C]), lambda call: call.kind == "copy")
+    third = Stall(gcs, planned(gcs, "third", [C]), lambda call: call.kind == "move")
     first.resume()
     third.resume()
     assert first.is_reached and third.is_reached

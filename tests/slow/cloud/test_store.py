@@ -17,6 +17,7 @@ import pytest
 from google.cloud.storage.retry import DEFAULT_RETRY
 
 from shardmill.errors import describe_os_error
+from shardmill.storage import billing
 from shardmill.storage.gcs import CloudStore
 from shardmill.storage.gcs_streams import BUFFER_BYTES
 from shardmill.storage.local import LocalStore
@@ -138,7 +139,24 @@ def test_many_files_keep_their_order_and_bad_ones_are_null(store, gcs):
     assert contents.to_pylist() == [b"x" * number for number in range(40)] + [None] * 6
 
 
-def test_a_stale_stamp_changes_nothing(store, gcs):
+def test_a_move_is_one_request(store, gcs):
+    gcs.put("gs://bucket/staged", b"content")
+    store.move("gs://bucket/staged", FILE, if_stamp=0)
+    assert [call.kind for call in gcs.calls] == ["move"]
+
+
+def test_a_prefix_limits_what_is_deleted_as_on_a_disk(store, gcs, tmp_path):
+    for name in ("a1", "a2", "ba", "b1"):
+        (tmp_path / name).write_text("x")
+    gcs.put_tree(tmp_path, "gs://bucket/top")
+    store.delete_tree("gs://bucket/top", "a")
+    LocalStore().delete_tree(str(tmp_path), "a")
+    assert sorted(gcs.tree("gs://bucket/top")) == sorted(os.listdir(tmp_path)) == ["b1", "ba"]
+
+
+@pytest.mark.parametrize("can_move", [True, False], ids=["the service", "a bare emulator"])
+def test_a_stale_stamp_changes_nothing(store, gcs, can_move):
+    gcs.can_move = can_move
     store.write(FILE, b"first")
     stale = store.stat(FILE).stamp
     store.write(FILE, b"second", if_stamp=stale)
@@ -235,6 +253,11 @@ def test_failures_are_one_line_that_names_the_path(gcs, use):
 
     assert message("gs://other/x") == "gs://other/x: No such bucket."
     assert message("gs://Bad name/x") == "gs://Bad name/x: Not a valid bucket name. Write gs://BUCKET/PATH."
+    gcs.requester_pays = {"bucket"}
+    assert message(FILE).startswith(f"{FILE}: The bucket is Requester Pays. Name the project to bill")
+    with billing.charging("payer"):
+        gcs.put(FILE, b"x")
+        use(store, FILE)
     gcs.before = lambda call: failure(403, "No access\nfor you.")
     assert message(FILE) == f"{FILE}: Permission denied (403 No access for you)."
     gcs.before = lambda call: failure(401)
