@@ -1,15 +1,15 @@
 """A detection dataset's boxes, drawn on the thumbnails of its images."""
 
 import colorsys
-import zlib
-from typing import Any, NamedTuple
+from itertools import chain, repeat
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from shardmill.features import boxes
+from shardmill.profiling.subjects import Subject
 from shardmill.report.labels import Labels
-from shardmill.report.subjects import Subject
 from shardmill.report.survey import SplitSurvey
 
 _SIDE = 256
@@ -20,6 +20,7 @@ _MOST_NAMED = 12  # more names would hide the image
 class Box(NamedTuple):
     corners: tuple[float, ...]  # xmin, xmax, ymin and ymax, as shares of the size
     name: str
+    colour: tuple[int, ...]
 
 
 def boxes_on(image: Subject, split: SplitSurvey, subjects: list[Subject], labels: Labels) -> list[list[Box]] | None:
@@ -42,10 +43,12 @@ def boxes_on(image: Subject, split: SplitSurvey, subjects: list[Subject], labels
         list(zip(*(each[:_MOST_BOXES] for each in own), strict=False))
         for own in zip(*map(by_example, corners), strict=True)
     ]
-    names = [[labels.of(namer, each, 20) for each in own[:_MOST_BOXES]] for own in by_example(namer)] if namer else []
+    named = by_example(namer) if namer else [np.empty(0)] * len(found)
+    names = [[labels.of(namer, each, 20) for each in own[:_MOST_BOXES] if namer] for own in named]
+    colours = {name: _colour(place) for place, name in enumerate(dict.fromkeys(["", *chain(*names)]))}
     return [
-        [Box(box, names[row][place] if names and place < len(names[row]) else "") for place, box in enumerate(own)]
-        for row, own in enumerate(found)
+        [Box(box, name, colours[name]) for box, name in zip(own, chain(own_names, repeat("")), strict=False)]
+        for own, own_names in zip(found, names, strict=True)
     ]
 
 
@@ -57,18 +60,18 @@ def with_boxes(image: Image.Image, found: list[Box]) -> Image.Image:
     """At a size at which boxes can be told apart."""
     size = tuple(max(1, round(side * _SIDE / max(image.size))) for side in image.size)
     pen = ImageDraw.Draw(drawn := image.resize((size[0], size[1])))
-    for corners, name in found:
+    for corners, name, colour in found:
         if np.isnan(corners).any():
             continue
         xs, ys = (np.sort(np.clip(corners[2 * axis : 2 * axis + 2], 0, 1)) * (size[axis] - 1) for axis in (0, 1))
-        pen.rectangle(np.rint([xs[0], ys[0], xs[1], ys[1]]).tolist(), outline=_colour(name), width=2)
+        pen.rectangle(np.rint([xs[0], ys[0], xs[1], ys[1]]).tolist(), outline=colour, width=2)
         if name and name.isascii() and len(found) <= _MOST_NAMED:  # Pillow's own font has no other letters
             place = min(xs[0] + 2, max(0, size[0] - pen.textlength(name))), min(ys[0], max(0, size[1] - 12))
-            pen.rectangle(pen.textbbox(place, name), _colour(name))
+            pen.rectangle(pen.textbbox(place, name), colour)
             pen.text(place, name, "black")
     return drawn
 
 
-def _colour(name: str) -> Any:
-    hue = zlib.crc32(name.encode(errors="replace")) / 2**32
-    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(hue, 0.7, 1))
+def _colour(place: int) -> tuple[int, ...]:
+    """Steps of the golden ratio keep any number of hues apart."""
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.15 + 0.618 * place) % 1, 0.7, 1))
