@@ -10,6 +10,8 @@ from shardmill.spec.feature import Feature
 
 
 def remarks(feature: Feature, evidence: Evidence) -> list[str]:
+    if feature.of is not None:
+        return []
     column = evidence.of(feature.columns)
     absent = evidence.rows * len(feature.columns) - sum(seen.cells for seen in column.numbers.values())
     missing = count_missing(column, feature) + (0 if feature.has_several or feature.shape else max(absent, 0))

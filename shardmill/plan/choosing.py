@@ -84,18 +84,19 @@ def choose(
         name, kept = _by_suffix(spec, name, kept, earlier_format)
     if len(kept) < len(found):
         taken = {each.file.path for each in kept}
-        skipped = [os.path.basename(each.file.path) for each in found if each.file.path not in taken]
+        skipped = [each.file.path for each in found if each.file.path not in taken]
         notices += _skipping(name, skipped)
     return name, kept
 
 
 def _skipping(name: str, files: list[str]) -> Iterator[str]:
     if FORMATS[name].names_images:
-        files = [file for file in files if known_format(file) != "images"]
+        files = [file for file in files if known_format(file) != "images" and "/ImageSets/" not in file]
     may_hold_boxes = name == "images" and not {".xml", ".json"}.isdisjoint(map(_suffix, files))
     hint = " If those hold boxes, give --format coco or --format voc." * may_hold_boxes
     if files:
-        yield f"Skipped {counted(len(files), 'file')} that the {name} format doesn't read: {listed(files)}.{hint}"
+        names = listed(map(os.path.basename, files))
+        yield f"Skipped {counted(len(files), 'file')} that the {name} format doesn't read: {names}.{hint}"
 
 
 def _by_suffix(spec: Spec, name: str | None, found: list[Found], earlier_format: str | None) -> tuple[str, list[Found]]:

@@ -10,6 +10,8 @@ def render(spec: Spec, notices: Iterable[str], remarks: Mapping[str, list[str]] 
     """`remarks` are comments to put above features, by name."""
     data = to_data(spec)
     for name, feature in data["features"].items():
+        if "of" in feature:
+            feature.pop("from", None)  # it is the image's
         for same_as_name in ("from", "vocabulary"):
             if feature.get(same_as_name) == name:
                 del feature[same_as_name]

@@ -211,3 +211,13 @@ def test_an_append_keeps_the_ids_and_takes_its_own_images(tmp_path, out):
 def test_without_the_format_a_notice_names_it(tmp_path, out):
     convert(write_coco(tmp_path / "in/a.json", ["a.jpg"], [box(1)]), out)
     assert "--format coco" in notices(out)
+
+
+def test_the_spec_that_infer_prints_converts_to_the_same_examples(tmp_path, out, capsys):
+    path = write_coco(tmp_path / "in/a.json", ["a.jpg", "b.jpg"], [box(2)])
+    assert main(["infer", str(path), "--format", "coco"]) == 0
+    printed = capsys.readouterr().out
+    assert 'format}\n  "image/height": {type: int, of: "image/encoded", property: height}' in printed
+    convert(path, out, write(tmp_path / "spec.yaml", printed))
+    convert(path, tmp_path / "plain", format="coco")
+    assert examples(out) == examples(tmp_path / "plain")

@@ -106,7 +106,7 @@ def test_image_sets_give_the_splits_if_they_divide_the_images(tmp_path, out, lis
         write(tmp_path / f"in/ImageSets/Main/{name}.txt", text)
     convert(tmp_path / "in", out, format="voc")
     assert {name: split["examples"] for name, split in manifest_of(out)["splits"].items()} == sizes
-    assert "ImageSets/Main" in notices(out)
+    assert "ImageSets/Main" in notices(out) and "Skipped" not in notices(out)
 
 
 def test_a_folder_without_annotations_is_refused(tmp_path, out):
