@@ -1,4 +1,7 @@
-"""Recommendation: features with one value and with several, parsed in every form that TensorFlow has."""
+"""A recommender's kinds of feature, with one value and with several, parsed in every form that TensorFlow has.
+
+Each row is an example. It has no user ids, no times and no model. For histories, see ../next_destination.
+"""
 
 import argparse
 from pathlib import Path
