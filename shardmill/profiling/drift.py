@@ -44,7 +44,8 @@ def largest_gap(
         values = named_gap(before.values, after.values, unknown_ids, surprise, smallest)
     missing = share_gap(before.missing, before.missing_out_of, after.missing, after.missing_out_of, surprise, smallest)
     lengths = ordered_gap(before.lengths, after.lengths, surprise, smallest)
-    gap = max(Gap(values, "values"), Gap(lengths, "lengths"), Gap(missing, "missing"), key=lambda each: each.size)
+    gaps = Gap(values, "values"), Gap(lengths, "lengths"), Gap(missing, "missing")
+    gap = max(gaps, key=lambda each: round(each.size, 9))  # other strings have other lengths, by the very same gap
     return gap if gap.size else None
 
 

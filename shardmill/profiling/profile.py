@@ -159,6 +159,13 @@ def _abridged(value: bytes) -> bytes:
     return value[:128] + "…".encode() + value[-64:] + hashlib.blake2b(value, digest_size=8).hexdigest().encode()
 
 
+def readable(value: bytes) -> bytes:
+    """A profile's string, without the hash and the broken characters that abridging left."""
+    if len(value) != 128 + 3 + 64 + 16 or value[128:131] != "…".encode():
+        return value
+    return value[:-16].decode(errors="ignore").encode()
+
+
 def _image_kind(data: bytes) -> bytes:
     try:
         with Image.open(io.BytesIO(data)) as image:

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from shardmill.features import boxes
+from shardmill.profiling.labels import Labels
 from shardmill.profiling.subjects import Subject
-from shardmill.report.labels import Labels
+from shardmill.profiling.wording import visible
 from shardmill.report.survey import SplitSurvey
 
 _SIDE = 256
@@ -44,7 +45,7 @@ def boxes_on(image: Subject, split: SplitSurvey, subjects: list[Subject], labels
         for own in zip(*map(by_example, corners), strict=True)
     ]
     named = by_example(namer) if namer else [np.empty(0)] * len(found)
-    names = [[labels.of(namer, each, 20) for each in own[:_MOST_BOXES] if namer] for own in named]
+    names = [[visible(labels.of(namer, each), 20) for each in own[:_MOST_BOXES] if namer] for own in named]
     colours = {name: _colour(place) for place, name in enumerate(dict.fromkeys(["", *chain(*names)]))}
     return [
         [Box(box, name, colours[name]) for box, name in zip(own, chain(own_names, repeat("")), strict=False)]

@@ -1,7 +1,5 @@
-"""One subject's card: its charts, its commonest values and a row of figures for each split."""
+"""One subject's card: its charts, its commonest values and its figures, with the evidence for every finding."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,107 +7,149 @@ import numpy as np
 from shardmill.errors import counted
 from shardmill.manifest import Manifest
 from shardmill.profiling.drift import common_values
+from shardmill.profiling.labels import UNKNOWN, Labels
 from shardmill.profiling.profile import Distribution, Profile
 from shardmill.profiling.subjects import Subject
+from shardmill.profiling.wording import numbers_apart, texts_apart
 from shardmill.report.charts import Chart, Plotter
-from shardmill.report.labels import Labels
+from shardmill.report.figures import Figures, figure_tables
+from shardmill.report.findings import Case, Finding, first_run_name
 from shardmill.report.survey import SplitSurvey
-from shardmill.report.wording import number, percent
 from shardmill.spec.feature import TICKS_PER_SECOND
 
 TOP_VALUES = 8
 _MOST_BUCKETS_LISTED = 12
+_LONGEST_LABEL = 48
+_EARLIER, _OTHER = 6, 7  # the colours that no split has
+
+
+class Series(NamedTuple):
+    name: str
+    colour: int
+    part: SplitSurvey
+
+
+class Bar(NamedTuple):
+    label: str
+    text: str  # all of it
+    shares: list[float]  # by series
+    is_unknown: bool
+    is_evidence: bool
 
 
 class Bars(NamedTuple):
     caption: str
-    rows: list[tuple[str, list[float]]]  # a value, and its share in each split
+    rows: list[Bar]
     top: float
-    has_values: list[bool]  # by split
+    has_values: list[bool]  # by series
+
+
+class View(NamedTuple):
+    """Some splits or runs, side by side."""
+
+    caption: str
+    series: list[Series]
+    bars: Bars | None
+    charts: list[tuple[str, Chart]]
+    figures: list[Figures]
 
 
 class Card(NamedTuple):
     subject: Subject
     about: str
-    bars: Bars | None
-    charts: list[tuple[str, Chart]]
-    figures: dict[str, list[str]]  # by heading, one for each split
-    fitted: str  # for an export, which has nothing else to show
+    flags: list[tuple[Finding, Case]]
+    views: list[View]
+    notes: list[str]
+    first_tokens: list[str]  # for an export, which has no examples to show
 
 
 class CardMaker:
-    def __init__(self, manifest: Manifest, splits: list[SplitSurvey], labels: Labels) -> None:
-        self._manifest, self._splits, self._labels, self._plotter = manifest, splits, labels, Plotter()
+    def __init__(self, manifest: Manifest, splits: list[SplitSurvey], labels: Labels, findings: list[Finding]) -> None:
+        self._manifest, self._labels, self._plotter = manifest, labels, Plotter()
+        self._series = [Series(each.name, each.colour, each) for each in splits if each.colour is not None]
+        self._has_splits = len(splits) > 1
+        self._flags: dict[Subject, list[tuple[Finding, Case]]] = {}
+        for finding in findings:
+            for case in finding.cases:
+                self._flags.setdefault(case.subject, []).append((finding, case))
 
     def card(self, subject: Subject) -> Card:
-        profiles = [split.profiles[subject] for split in self._splits]
+        if not self._series:
+            return Card(subject, _about(subject), [], [], self._fitted(subject), self._first_tokens(subject))
+        flags = self._flags.get(subject, [])
+        cases = [case for _, case in flags]
+        views = [self._view(subject, "", self._series, cases)]
+        if unseen := [case for case in cases if case.part.colour is None and case.part.run is None]:
+            part = max(unseen, key=lambda case: case.gap or case.share or 0).part
+            series = [self._series[0], Series(part.name, _OTHER, part)]
+            views.append(self._view(subject, f"{part.name} against {series[0].name}", series, cases))
+        if of_runs := next((case for case in cases if case.part.run is not None), None):
+            first, latest = of_runs.against, of_runs.part
+            series = [Series(first_run_name(first.run or 0), _EARLIER, first), Series("latest run", _OTHER, latest)]
+            caption = f"The latest run against the {series[0].name}" + f", in {latest.name}" * self._has_splits
+            views.append(self._view(subject, caption, series, cases))
+        notes = []
+        if cut := self._manifest.get("cut", {}).get(subject.name):
+            lost = counted(cut, "token" if subject.stored["type"] == "text" else "value")
+            notes.append(f"max_length cut off {lost}. These are the lengths after that.")
+        return Card(subject, _about(subject), flags, views, notes, [])
+
+    def _view(self, subject: Subject, caption: str, series: list[Series], cases: list[Case]) -> View:
+        parts = [each.part for each in series]
+        profiles = [part.profiles[subject] for part in parts]
+        evidence = [case.value for case in cases if case.value is not None and case.part in parts]
         bars, charts = None, []
-        if values := _by_colour([each.values for each in profiles]):
+        if values := _by_colour(series, [each.values for each in profiles]):
             if not subject.is_ordered:
                 common = common_values(list(values.values()), TOP_VALUES, self._labels.unknown_ids(subject))
-                bars = self._bars(subject, "Commonest " + _noun(subject), common, profiles)
+                bars = self._bars(subject, "Commonest " + _noun(subject), common, profiles, evidence)
             elif (few := _few_values(subject, list(values.values()))) is not None:
-                bars = self._bars(subject, "All values", few, profiles)
+                bars = self._bars(subject, "All values", few, profiles, [])
             else:
                 is_time = subject.stored["type"] == "timestamp"
                 per_second = TICKS_PER_SECOND[subject.spec.get("unit", "s")] if is_time else None
                 charts.append(("Times, UTC" if is_time else "Values", self._plotter.histogram(values, per_second)))
-        if lengths := _by_colour([each.lengths for each in profiles]):
+        if lengths := _by_colour(series, [each.lengths for each in profiles]):
             charts.append((f"Length in {subject.length_unit}", self._plotter.histogram(lengths)))
-        fitted = "" if profiles else self._fitted(subject)
-        return Card(subject, _about(subject), bars, charts, self._figures(subject, profiles), fitted)
+        figures = figure_tables(subject, profiles, [each.name for each in series], self._labels)
+        return View(caption, series, bars, charts, figures)
 
-    def _bars(self, subject: Subject, caption: str, values: np.ndarray, profiles: list[Profile]) -> Bars | None:
-        shares = np.array([each.values.shares_of(values) for each in profiles]).T
-        rows = [(self._labels.of(subject, value), row.tolist()) for value, row in zip(values, shares, strict=True)]
-        return Bars(caption, rows, shares.max(), [len(each.values.values) > 0 for each in profiles]) if rows else None
+    def _bars(
+        self, subject: Subject, caption: str, listed: np.ndarray, profiles: list[Profile], evidence: list[Any]
+    ) -> Bars:
+        unknown_ids = self._labels.unknown_ids(subject)
+        known = [each for each in evidence if not unknown_ids or int(each) not in unknown_ids]
+        values = np.array(list(dict.fromkeys([*listed, *known])), listed.dtype)
+        texts = [self._labels.of_counted(subject, value) for value in values]
+        shares = np.array([each.values.shares_of(values) for each in profiles]).T.tolist()
+        rows = [
+            Bar(label, text, own, False, value in known)
+            for value, label, text, own in zip(values, texts_apart(texts, _LONGEST_LABEL), texts, shares, strict=True)
+        ]
+        if any(unknown := [each.share(each.unknown) for each in profiles]):
+            rows.append(
+                Bar(UNKNOWN, "All tokens that have no id of their own", unknown, True, len(known) < len(evidence))
+            )
+        top = max(max(row.shares) for row in rows)
+        return Bars(caption, rows, top, [len(each.values.values) > 0 for each in profiles])
 
-    def _figures(self, subject: Subject, profiles: list[Profile]) -> dict[str, list[str]]:
-        def of_values(show: Callable[[Distribution], str]) -> list[str]:
-            return [show(each.values) if len(each.values.values) else "–" for each in profiles]
+    def _first_tokens(self, subject: Subject) -> list[str]:
+        if "vocabulary" not in subject.stored:
+            return []
+        size = self._manifest["vocabularies"][subject.stored["vocabulary"]]["size"]
+        return texts_apart([self._labels.of(subject, each) for each in range(min(size, TOP_VALUES))], _LONGEST_LABEL)
 
-        def of_counts(counts: list[int]) -> list[str]:
-            pairs = zip(profiles, counts, strict=True)
-            return [percent(each.share(count)) if each.total else "–" for each, count in pairs]
-
-        figures = {"missing": [percent(each.missing) for each in profiles]}
-        if self._labels.unknown_ids(subject):
-            figures["unknown"] = of_counts([each.unknown for each in profiles])
-        if any(counts := [each.not_a_number for each in profiles]):
-            figures["NaN"] = of_counts(counts)
-        if any(counts := [each.infinite for each in profiles]):
-            figures["infinite"] = of_counts(counts)
-        if subject.stored["type"] == "timestamp":
-            show: Callable[[Any], str] = partial(self._labels.of, subject)
-            figures["first"] = of_values(lambda each: show(each.values[0]))
-            figures["last"] = of_values(lambda each: show(each.values[-1]))
-        elif subject.is_ordered:
-            figures["min"] = of_values(lambda each: number(each.values[0]))
-            figures["median"] = of_values(lambda each: number(each.quantile(0.5)))
-            figures["mean"] = of_values(lambda each: number(each.mean))
-            figures["max"] = of_values(lambda each: number(each.values[-1]))
-        elif not subject.is_file:
-            figures["distinct"] = of_values(lambda each: f"{len(each.values):,}")
-        if subject.length_unit:
-            lengths = [each.lengths for each in profiles]
-            figures["mean length"] = [number(each.mean) if len(each.values) else "–" for each in lengths]
-            figures["longest"] = [number(each.values[-1]) if len(each.values) else "–" for each in lengths]
-        return figures
-
-    def _fitted(self, subject: Subject) -> str:
-        if "vocabulary" in subject.stored:
-            size = self._manifest["vocabularies"][subject.stored["vocabulary"]]["size"]
-            tokens = [self._labels.of(subject, each) for each in range(min(size, TOP_VALUES))]
-            return f"First tokens: {', '.join(tokens)}" if tokens else ""
+    def _fitted(self, subject: Subject) -> list[str]:
         columns = self._manifest.get("statistics", {}).get(subject.name, [])
-        if len(columns) == 1 or (columns and subject.position is not None):
-            fitted = columns[subject.position or 0]
-            return "Fitted on " + ", ".join(f"{key} {number(fitted[key])}" for key in ("count", "min", "mean", "max"))
-        return ""
+        if not (len(columns) == 1 or (columns and subject.position is not None)):
+            return []
+        fitted = columns[subject.position or 0]
+        low, mean, high = numbers_apart([fitted[key] for key in ("min", "mean", "max")])
+        return [f"Fitted on count {fitted['count']:,}, min {low}, mean {mean}, max {high}"]
 
 
-def _by_colour(distributions: list[Distribution]) -> dict[int, Distribution]:
-    return {colour: each for colour, each in enumerate(distributions) if len(each.values)}
+def _by_colour(series: list[Series], distributions: list[Distribution]) -> dict[int, Distribution]:
+    return {own.colour: each for own, each in zip(series, distributions, strict=True) if len(each.values)}
 
 
 def _few_values(subject: Subject, distributions: list[Distribution]) -> np.ndarray | None:

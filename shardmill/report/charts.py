@@ -4,6 +4,7 @@ So labels use the reader's fonts, `$` is no formula, and a chart takes milliseco
 """
 
 import io
+import math
 from collections.abc import Sequence
 from datetime import UTC
 from typing import Any, NamedTuple
@@ -16,10 +17,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from shardmill.profiling.profile import Distribution
-from shardmill.report.wording import percent
+from shardmill.profiling.wording import percent
 
 _BINS = 32
 _TAIL = 0.01
+_UNITS = ((3, "k"), (6, "M"), (9, "B"), (12, "T"))
 _DAYS_WITH_DATES = (-700_000, 2_900_000)  # within the years 1 to 9999, with room for a tick on each side
 
 
@@ -101,10 +103,26 @@ def _number_ticks(edges: np.ndarray, is_whole: bool) -> list[tuple[float, str]]:
     locator = ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=is_whole)
     values = np.array(locator.tick_values(edges[0], edges[-1]))
     values = np.where(np.abs(values) < (edges[-1] - edges[0]) * 1e-9, 0, values)
-    for scale, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if scale * 5 <= values[-1] - values[0] and np.abs(values).max() < 1e12:
-            return _placed(values, [f"{each / scale:g}{suffix}" if each else "0" for each in values], edges)
-    return _placed(values, [f"{each:.{16 if is_whole and abs(each) < 1e15 else 8}g}" for each in values], edges)
+    return _placed(values, _tick_texts(values), edges)
+
+
+def _tick_texts(values: np.ndarray) -> list[str]:
+    """Each exact, and all in the one unit that makes them shortest."""
+    step, largest = float(values[1] - values[0]), float(np.abs(values).max())
+    power = math.floor(math.log10(step) + 0.01)  # a step is 1, 2 or 5 times a power of ten
+    if not 1e-4 <= largest < 1e15:
+        digits = math.floor(math.log10(largest) + 1e-9) - power + 1
+        return [f"{each:.{digits}g}" for each in values]
+    units = [(0, ""), *((scale, suffix) for scale, suffix in _UNITS if largest >= 5 * 10**scale)]
+    choices = [
+        [_in_unit(each / 10**scale, max(scale - power, 0), suffix) for each in values] for scale, suffix in units
+    ]
+    return min(choices, key=lambda texts: sum(map(len, texts)))
+
+
+def _in_unit(value: float, decimals: int, suffix: str) -> str:
+    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
+    return (text.rstrip("0").removesuffix(".") if decimals else text) + suffix if value else "0"
 
 
 def _time_ticks(edges: np.ndarray, ticks_per_second: int) -> list[tuple[float, str]]:
@@ -120,4 +138,6 @@ def _time_ticks(edges: np.ndarray, ticks_per_second: int) -> list[tuple[float, s
 def _placed(values: np.ndarray, texts: list[str], edges: np.ndarray) -> list[tuple[float, str]]:
     places = ((values - edges[0]) / (edges[-1] - edges[0]) * 100).round(1).tolist()
     ticks = [(place, text) for place, text in zip(places, texts, strict=True) if 0 <= place <= 100]
-    return ticks[::2] if sum(len(text) for _, text in ticks) > 36 else ticks
+    # On a phone a character takes about 2.3% of the width, and a label at the edge leans inwards.
+    room = 2.3 * max((len(text) for _, text in ticks), default=0) * 1.4
+    return ticks[:: math.ceil(room / (ticks[1][0] - ticks[0][0]))] if ticks[1:] else ticks

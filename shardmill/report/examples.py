@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from shardmill.errors import DataError
+from shardmill.profiling.labels import UNKNOWN, Labels
 from shardmill.profiling.subjects import Subject
+from shardmill.profiling.wording import byte_size, visible
 from shardmill.reading.images import decode_rgb
 from shardmill.report.boxes import Box, boxes_on, with_boxes
-from shardmill.report.labels import UNKNOWN, Labels
 from shardmill.report.survey import SplitSurvey
-from shardmill.report.wording import byte_size
 
 MOST_COLUMNS = 40
 _MOST_VALUES = 40
@@ -49,8 +49,9 @@ def _cells(subject: Subject, subjects: list[Subject], split: SplitSurvey, labels
             thumbnail = _thumbnail(own[0], subject.name, boxes[row] if boxes else None) if is_image else None
             yield Cell([(byte_size(len(own[0])), False)], len(own) - 1, thumbnail)
         else:
-            texts = [labels.of(subject, value, 200) for value in own[:_MOST_VALUES]]
-            yield Cell([(text, bool(unknown_ids) and text is UNKNOWN) for text in texts], len(own) - len(texts))
+            texts = [labels.of(subject, value) for value in own[:_MOST_VALUES]]
+            shown = [(visible(text), bool(unknown_ids) and text is UNKNOWN) for text in texts]
+            yield Cell(shown, len(own) - len(texts))
 
 
 def _thumbnail(data: bytes, name: str, boxes: list[Box] | None) -> str | None:

@@ -1,137 +1,167 @@
 """What deserves a look, with the subjects that share a problem gathered under one heading."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from shardmill.errors import counted
+from shardmill.errors import counted, quoted
 from shardmill.manifest import Manifest
 from shardmill.profiling import drift
-from shardmill.profiling.profile import Profile
+from shardmill.profiling.differences import difference
+from shardmill.profiling.labels import Labels
 from shardmill.profiling.subjects import Subject
-from shardmill.report.labels import Labels
-from shardmill.report.survey import SplitSurvey
-from shardmill.report.wording import number, percent
+from shardmill.profiling.wording import percent
+from shardmill.report.causes import Cause, cause_between
+from shardmill.report.survey import SplitSurvey, Survey
 
 MANY_UNKNOWN = 0.1
 MOSTLY_MISSING = 0.5
-_MEASURES = 3  # values, lengths and the missing share
 
 
 class Case(NamedTuple):
     subject: Subject
-    detail: str
-    weight: float = 0
+    part: SplitSurvey  # where it was seen
+    against: SplitSurvey
+    detail: str  # with `{}` for the label of `value`
+    share: float | None = None  # of the tokens, examples or values
+    gap: float | None = None
+    value: Any = None
+    is_expected: bool = False  # the subject's own column decides the split
 
 
 class Finding(NamedTuple):
     kind: str
     heading: str
-    cases: list[Case]
+    cases: tuple[Case, ...] = ()
+    split: str | None = None
+    note: str = ""
     link: str | None = None  # a section of the page
+    lines: tuple[str, ...] = ()  # about no subject
 
 
-def find(manifest: Manifest, splits: list[SplitSurvey], labels: Labels) -> list[Finding]:
-    findings = [
-        each._replace(cases=sorted(each.cases, key=lambda case: -case.weight))
-        for each in (_about_subjects(splits, labels) if splits else ())
-        if each.cases
-    ]
-    for name, split in manifest["splits"].items():
-        if not split["examples"]:
-            findings.append(Finding("empty", f"{name} has no examples", [], "splits"))
-    if manifest["splits"] and (rows := manifest["rows"])["rejected"]:
-        heading = (
-            f"{counted(rows['rejected'], 'row')} rejected, {percent(rows['rejected'] / rows['read'])} of those read"
-        )
-        findings.append(Finding("rejects", heading, [], "rejects"))
-    return findings
+def find(manifest: Manifest, survey: Survey, labels: Labels) -> list[Finding]:
+    judged = _Judge(manifest, survey, labels).findings() if survey.splits else ()
+    of_subjects = [each._replace(cases=tuple(sorted(each.cases, key=_rank))) for each in judged if each.cases]
+    return [*of_subjects, *_of_manifest(manifest)] if manifest["splits"] else []
 
 
-def _about_subjects(splits: list[SplitSurvey], labels: Labels) -> Iterator[Finding]:
-    reference, *others = splits
-    surprise = drift.surprise_for(_MEASURES * len(others) * len(reference.profiles))
-    for split in others:
-        drifts = (_drift(each, reference, split, labels, surprise) for each in split.profiles)
-        yield Finding("drift", f"{split.name} drifts from {reference.name}", list(filter(None, drifts)))
-    for split in splits:
-        cases = [
-            Case(subject, f"{percent(share)} of its tokens", share)
-            for subject, profile in split.profiles.items()
-            if (share := profile.share(profile.unknown)) >= MANY_UNKNOWN
-        ]
-        yield Finding("unknown", f"Many unknown tokens in {split.name}", cases)
-    where = f"the sample of {reference.name}" if reference.is_sampled else reference.name
-    cases = [Case(each, _constant(each, own, labels)) for each, own in reference.profiles.items() if own.is_constant]
-    yield Finding("constant", f"Constant in {where}", cases)
-    for split in splits:
-        cases = [
-            Case(subject, f"from {percent(profile.missing)} of examples", profile.missing)
-            for subject, profile in split.profiles.items()
-            if (profile.missing >= MOSTLY_MISSING if split is reference else _is_lost(subject, reference, split))
-        ]
-        yield Finding("missing", f"Missing in {split.name}", cases)
-    for split in splits:
-        cases = [
-            Case(subject, f"{percent(profile.share(profile.infinite))} of its values", profile.infinite)
-            for subject, profile in split.profiles.items()
-            if profile.infinite
-        ]
-        yield Finding("infinite", f"Infinite values in {split.name}", cases)
+def _rank(case: Case) -> tuple[bool, float]:
+    return case.is_expected, -(case.gap or case.share or 0)
 
 
-def _is_lost(subject: Subject, reference: SplitSurvey, split: SplitSurvey) -> bool:
-    """Whether the split lacks it altogether, and not by the chance of being small."""
-    before, after = reference.profiles[subject], split.profiles[subject]
-    chance = before.missing**after.missing_out_of * len(split.profiles)
-    return after.missing == 1 and before.missing < MOSTLY_MISSING and chance < drift.FALSE_ALARMS
+def first_run_name(run: int) -> str:
+    """Runs are numbered from 0, and the first may have been dropped or replaced."""
+    return "oldest run" if run else "first run"
 
 
-def _drift(
-    subject: Subject, reference: SplitSurvey, split: SplitSurvey, labels: Labels, surprise: float
-) -> Case | None:
-    before, after = reference.profiles[subject], split.profiles[subject]
-    if subject.is_own_path or _is_lost(subject, reference, split):
-        return None
-
-    def case(gap: float, what: str, now: str, was: str) -> Case:
-        return Case(subject, f"{what} {now}, against {was} (gap {gap:.2f})", gap)
-
-    if subject.is_ordered and (gap := drift.ordered_gap(before.values, after.values, surprise)):
-        was, now, what = _telling_quantile(before, after)
-        show = number if isinstance(now, np.floating) else lambda value: labels.of(subject, value)
-        return case(gap, what, show(now), show(was))
-    unknown_ids = labels.unknown_ids(subject)
-    if not subject.is_ordered and (gap := drift.named_gap(before.values, after.values, unknown_ids, surprise)):
-        values = drift.common_values([before.values, after.values], 200, unknown_ids)
-        old, new = before.values.shares_of(values), after.values.shares_of(values)
-        most = np.abs(old - new).argmax()
-        return case(gap, f"“{labels.of(subject, values[most])}” is", percent(new[most]), percent(old[most]))
-    if gap := drift.ordered_gap(before.lengths, after.lengths, surprise):
-        length = f"{number(after.lengths.mean)} {subject.length_unit}"
-        return case(gap, "mean length", length, number(before.lengths.mean))
-    if gap := drift.share_gap(before.missing, before.missing_out_of, after.missing, after.missing_out_of, surprise):
-        return case(gap, "missing from", percent(after.missing), percent(before.missing))
-    return None
+def _of_manifest(manifest: Manifest) -> Iterator[Finding]:
+    empty = [name for name, split in manifest["splits"].items() if not split["examples"]]
+    for name in empty:
+        yield Finding("empty", f"{name} has no examples", split=name, link="splits")
+    runs = manifest.get("runs", [])
+    if runs[1:] and not runs[-1]["rows"]["written"]:
+        yield Finding("empty", "The latest run wrote no examples", link="runs")
+    if (rows := manifest["rows"])["rejected"]:
+        share = percent(rows["rejected"] / rows["read"])
+        yield Finding("rejects", f"{counted(rows['rejected'], 'row')} rejected, {share} of those read", link="rejects")
+    said = {f"The split {quoted(name)} has no rows." for name in empty}
+    if notices := tuple(each for each in manifest.get("notices", []) if each not in said):
+        yield Finding("notice", f"Notices from the {'latest run' if runs[1:] else 'conversion'}", lines=notices)
 
 
-def _telling_quantile(before: Profile, after: Profile) -> tuple[np.generic, np.generic, str]:
-    """The median, unless a tail has moved much further."""
-    choices = [
-        (before.values.quantile(share), after.values.quantile(share), name, weight)
-        for share, name, weight in (
-            (0.5, "median", 9),
-            (0.25, "lower quartile", 3),
-            (0.75, "upper quartile", 3),
-            (0.05, "5th percentile", 1),
-            (0.95, "95th percentile", 1),
-        )
-    ]
-    return max(choices, key=lambda each: abs(float(each[0]) - float(each[1])) * each[3])[:3]
+class _Judge:
+    def __init__(self, manifest: Manifest, survey: Survey, labels: Labels) -> None:
+        self._manifest, self._survey, self._labels = manifest, survey, labels
+        self._reference, *self._others = survey.splits
+        pairs = len(self._others) + len(survey.runs)
+        self._surprise = drift.surprise_for(drift.MEASURES * pairs * len(self._reference.profiles))
 
+    def findings(self) -> Iterator[Finding]:
+        reference = self._reference
+        for split in self._others:
+            heading = f"{split.name} drifts from {reference.name}"
+            yield self._explained("drift", heading, split, self._drifts(reference, split))
+        yield from self._of_runs()
+        for split in self._survey.splits:
+            heading = f"Many unknown tokens in {split.name}"
+            yield self._explained("unknown", heading, split, self._unknown(reference, split))
+        where = f"the sample of {reference.name}" if reference.is_sampled else reference.name
+        yield Finding("constant", f"Constant in {where}", tuple(self._constant(reference)), reference.name)
+        for split in self._survey.splits:
+            yield Finding("missing", f"Missing in {split.name}", tuple(self._missing(reference, split)), split.name)
+        for split in self._survey.splits:
+            cases = [
+                Case(subject, split, reference, f"{percent(share)} of its values", share)
+                for subject, profile in split.profiles.items()
+                if (share := profile.share(profile.infinite))
+            ]
+            yield Finding("infinite", f"Infinite values in {split.name}", tuple(cases), split.name)
 
-def _constant(subject: Subject, profile: Profile, labels: Labels) -> str:
-    if subject.is_file or len(profile.values.values) != 1:
-        return "the same in every example"
-    return f"always “{labels.of(subject, profile.values.values[0])}”"
+    def _of_runs(self) -> Iterator[Finding]:
+        if not (pairs := self._survey.runs):
+            return
+        for kind, heading, cases_of in (
+            ("drift", f"The latest run drifts from the {first_run_name(pairs[0][0].run or 0)}", self._drifts),
+            ("unknown", "Many unknown tokens in the latest run", self._newly_unknown),
+            ("missing", "Missing in the latest run", self._missing),
+        ):
+            # One day's trouble shows in every split, and is told of the first, which has the most to go by.
+            cases: dict[Subject, Case] = {}
+            for first, latest in pairs:
+                for case in cases_of(first, latest):
+                    cases.setdefault(case.subject, case)
+            yield Finding(kind, heading, tuple(cases.values()))
+
+    def _explained(self, kind: str, heading: str, split: SplitSurvey, found: Iterator[Case]) -> Finding:
+        reference = self._reference
+        cause = Cause() if split is reference else cause_between(self._manifest, reference.name, split.name)
+        cases = tuple(case._replace(is_expected=cause.decides(case.subject)) for case in found)
+        return Finding(kind, heading, cases, split.name, cause.note)
+
+    def _drifts(self, before: SplitSurvey, after: SplitSurvey) -> Iterator[Case]:
+        """Each subject's largest gap, but for one that another finding tells."""
+        for subject, now in after.profiles.items():
+            was = before.profiles[subject]
+            if self._is_lost(subject, before, after):
+                now = replace(now, missing=was.missing)
+            if after.run is not None and subject.stored["type"] == "timestamp":
+                now = replace(now, values=was.values)  # a later run has later times
+            if gap := drift.largest_gap(subject, was, now, self._labels.unknown_ids(subject), self._surprise):
+                evidence, value = difference(subject, was, now, gap, self._labels)
+                yield Case(subject, after, before, evidence, gap=gap.size, value=value)
+
+    def _unknown(self, before: SplitSurvey, after: SplitSurvey) -> Iterator[Case]:
+        for subject, profile in after.profiles.items():
+            if (share := profile.share(profile.unknown)) >= MANY_UNKNOWN:
+                value = self._labels.unknown_ids(subject).start
+                yield Case(subject, after, before, f"{percent(share)} of its tokens", share, value=value)
+
+    def _newly_unknown(self, before: SplitSurvey, after: SplitSurvey) -> Iterator[Case]:
+        for case in self._unknown(before, after):
+            if (was := (own := before.profiles[case.subject]).share(own.unknown)) < MANY_UNKNOWN:
+                yield case._replace(detail=f"{case.detail}, against {percent(was)}")
+
+    def _constant(self, split: SplitSurvey) -> Iterator[Case]:
+        for subject, profile in split.profiles.items():
+            if profile.is_constant and (subject.is_file or len(profile.values.values) != 1):
+                yield Case(subject, split, split, "the same in every example")
+            elif profile.is_constant:
+                yield Case(subject, split, split, "always “{}”", value=profile.values.values[0])
+
+    def _missing(self, before: SplitSurvey, after: SplitSurvey) -> Iterator[Case]:
+        for subject, profile in after.profiles.items():
+            share, was = profile.missing, before.profiles[subject].missing
+            detail = f"from {percent(share)} of examples"
+            if after is before and share >= MOSTLY_MISSING:
+                yield Case(subject, after, before, detail, share)
+            elif after is not before and self._is_lost(subject, before, after):
+                yield Case(subject, after, before, f"{detail}, against {percent(was)}", share, share - was)
+
+    def _is_lost(self, subject: Subject, before: SplitSurvey, after: SplitSurvey) -> bool:
+        """Whether most examples now lack it, more than did, and not by the chance of their being few."""
+        was, now = before.profiles[subject], after.profiles[subject]
+        if now.missing < MOSTLY_MISSING or now.missing <= was.missing:
+            return False
+        if now.missing == 1 and was.missing**now.missing_out_of * len(after.profiles) < drift.FALSE_ALARMS:
+            return True
+        return bool(drift.share_gap(was.missing, was.missing_out_of, now.missing, now.missing_out_of, self._surprise))

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import json
 import posixpath
-from collections import defaultdict
+from collections import Counter
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,20 +14,22 @@ import numpy as np
 
 from shardmill import storage
 from shardmill.dataset import Dataset
-from shardmill.errors import DataError, counted
-from shardmill.profiling.subjects import Subject, subjects_of
+from shardmill.errors import DataError, counted, row_counts
+from shardmill.manifest import Manifest, shards
+from shardmill.profiling import wording
 from shardmill.publishing.destination import REPORT_MARK
-from shardmill.report import wording
 from shardmill.report.cards import CardMaker
 from shardmill.report.charts import Plotter, Shape
 from shardmill.report.examples import example_columns, example_rows
-from shardmill.report.findings import find
-from shardmill.report.labels import Labels
-from shardmill.report.survey import SplitSurvey, survey
+from shardmill.report.findings import first_run_name
+from shardmill.report.review import Review
+from shardmill.report.statements import statement
+from shardmill.report.survey import SplitSurvey
 
 _REJECTS = "rejects.jsonl"
 _REJECTS_SHOWN = 10
 _MOST_SHARD_BARS = 300
+_RUNS_SHOWN = 8
 
 
 class SplitRow(NamedTuple):
@@ -36,30 +39,33 @@ class SplitRow(NamedTuple):
     shapes: list[Shape]
 
 
-def render(dataset: Dataset) -> bytes:
-    manifest, labels = dataset.manifest, Labels(dataset)
-    subjects = subjects_of(manifest)
-    surveys = survey(dataset, subjects, labels)
+class RunRow(NamedTuple):
+    run: dict[str, Any]
+    examples: int
+    inputs: list[str]
+
+
+def render(dataset: Dataset, review: Review) -> bytes:
+    manifest, (subjects, labels, (surveys, runs), findings) = dataset.manifest, review
     shown = [each for each in surveys if each.colour is not None]
-    findings = find(manifest, surveys, labels)
-    flags: dict[Subject, dict[str, None]] = defaultdict(dict)
-    for finding in findings:
-        for case in finding.cases:
-            flags[case.subject][finding.kind] = None
     columns = example_columns(subjects)
     templates = _templates()
+    templates.globals["statement"] = partial(statement, labels=labels, has_splits=len(surveys) > 1)
     page = templates.get_template("page.html").render(
         mark=REPORT_MARK.decode(),
         script_hash=_script_hash(templates),
         title=posixpath.basename(dataset.path),
         manifest=manifest,
+        total=sum(each.examples for each in surveys),
         findings=findings,
-        flags=flags,
         surveys=surveys,
+        runs=runs,
+        run_rows=_run_rows(manifest),
         shown=shown,
         splits=_split_rows(dataset, surveys),
         subjects=subjects,
-        cards=map(CardMaker(manifest, shown, labels).card, subjects),
+        titles=dict(zip(subjects, wording.texts_apart([each.title for each in subjects], 60), strict=True)),
+        cards=map(CardMaker(manifest, surveys, labels, findings).card, subjects),
         columns=columns,
         examples=[(each, example_rows(each, columns, labels)) for each in shown],
         first_rejects=_first_rejects(dataset),
@@ -80,6 +86,8 @@ def _templates() -> jinja2.Environment:
         byte_size=wording.byte_size,
         visible=wording.visible,
         counted=counted,
+        row_counts=row_counts,
+        first_run_name=first_run_name,
         grouped="{:,}".format,
     )
     return templates
@@ -101,6 +109,17 @@ def _split_rows(dataset: Dataset, surveys: list[SplitSurvey]) -> list[SplitRow]:
             shapes = plotter.bars(heights, -1 if own.colour is None else own.colour, max(heights))
         rows.append(SplitRow(name, own, sizes, shapes))
     return rows
+
+
+def _run_rows(manifest: Manifest) -> list[RunRow]:
+    """The first run and the newest ones, if there are several."""
+    runs, examples = manifest.get("runs", []), Counter[int]()
+    for shard in shards(manifest) if runs[1:] else ():
+        examples[shard["run"]] += shard["examples"]
+    return [
+        RunRow(run, examples[run["run"]], [each["path"] for each in manifest["inputs"] if each["run"] == run["run"]])
+        for run in (runs[:1] + runs[1:][1 - _RUNS_SHOWN :] if runs[1:] else ())
+    ]
 
 
 def _first_rejects(dataset: Dataset) -> list[dict[str, Any]]:

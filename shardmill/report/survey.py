@@ -1,6 +1,8 @@
-"""One pass over each split, which gives a profile of every subject and a few whole examples."""
+"""One pass over each split, and over its first and latest run, which gives a profile of every subject."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -8,25 +10,46 @@ from tqdm import tqdm
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
+from shardmill.profiling.labels import Labels
 from shardmill.profiling.profile import Profile, Profiler
 from shardmill.profiling.subjects import Subject
-from shardmill.reading.shards import check_listing, shards_of
-from shardmill.report.labels import Labels
-from shardmill.report.sample import among, choose_rows, read_rows
+from shardmill.reading.shards import Shard, check_listing, read_shard, record_size, shards_of
+from shardmill.report.clumps import Clumping
+from shardmill.report.sample import choose_rows, copied, read_rows
+from shardmill.report.stretches import choose_stretches, read_stretches
+from shardmill.splits import TRAINING
 
 MOST_ROWS = 50_000
 FEWEST_ROWS = 2_000
-VALUES_HELD = 4_000_000  # between all subjects and splits, as far as FEWEST_ROWS allows
+VALUES_HELD = 4_000_000  # between all subjects and parts, as far as FEWEST_ROWS allows
+MOST_BYTES = 2_000_000_000  # of records read, between all parts, as far as FEWEST_BYTES allows
+FEWEST_BYTES = 32_000_000
 EXAMPLES = 5
 SPLITS_SHOWN = 6  # as many as there are colours to tell apart
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A split, or what one run wrote to it."""
+
+    split: str
+    run: int | None
+    shards: list[Shard]
+    missing: dict[str, int]
+
+    @property
+    def examples(self) -> int:
+        return sum(shard.examples for shard in self.shards)
+
+
+@dataclass(frozen=True, eq=False)
 class SplitSurvey:
     name: str
-    colour: int | None  # None: compared with the reference, but left off the cards
+    run: int | None  # None for the whole split
+    colour: int | None  # None: compared, but on a card only as a finding's evidence
     examples: int
     sampled: int
+    one_in: int  # of so many bytes of its shards, one was read
     profiles: dict[Subject, Profile]
     shown: dict[str, Column]  # a few examples
 
@@ -35,43 +58,136 @@ class SplitSurvey:
         return self.sampled < self.examples
 
 
-def survey(dataset: Dataset, subjects: list[Subject], labels: Labels) -> list[SplitSurvey]:
-    """The splits that have examples. The first is the reference: the training split, or else the largest."""
+class Survey(NamedTuple):
+    splits: list[SplitSurvey]  # those with examples. The first is the reference: the training split, or the largest.
+    runs: list[tuple[SplitSurvey, SplitSurvey]]  # the first and the latest, in each split that both wrote to
+
+
+def survey(dataset: Dataset, subjects: list[Subject], labels: Labels) -> Survey:
     names = sorted(
         filter(dataset.num_examples, dataset.splits),
-        key=lambda name: (name not in ("train", "training"), -dataset.num_examples(name)),
+        key=lambda name: (name not in TRAINING, -dataset.num_examples(name)),
     )
-    most_values = max(FEWEST_ROWS, VALUES_HELD // max(len(subjects) * len(names), 1))
-    return [
-        _survey_split(dataset, name, place if place < SPLITS_SHOWN else None, subjects, labels, most_values)
-        for place, name in enumerate(names)
+    splits = [
+        Part(
+            name,
+            None,
+            shards_of(dataset.path, dataset.manifest, name),
+            dataset.manifest["splits"][name].get("missing", {}),
+        )
+        for name in names
     ]
+    for split in splits:
+        check_listing(split.shards)
+    pairs = [pair for split in splits if (pair := _first_and_latest(dataset, split))][:SPLITS_SHOWN]
+    parts = [*splits, *(part for pair in pairs for part in pair)]
+    sizes = {split.split: record_size(split.shards) for split in splits}
+    budget = _budget([part.examples * sizes[part.split] for part in parts])
+    most_values = max(FEWEST_ROWS, VALUES_HELD // max(len(subjects) * len(parts), 1))
+
+    def of(part: Part, colour: int | None = None) -> SplitSurvey:
+        one_in = -(-part.examples * sizes[part.split] // budget)
+        return _survey_part(dataset, part, colour, subjects, labels, most_values, one_in, budget)
+
+    return Survey(
+        [of(split, place if place < SPLITS_SHOWN else None) for place, split in enumerate(splits)],
+        [(of(first), of(latest)) for first, latest in pairs],
+    )
 
 
-def _survey_split(
-    dataset: Dataset, name: str, colour: int | None, subjects: list[Subject], labels: Labels, most_values: int
+def _first_and_latest(dataset: Dataset, split: Part) -> tuple[Part, Part] | None:
+    if len(runs := dataset.manifest.get("runs", [])) < 2:
+        return None
+    entries = list(zip(split.shards, dataset.manifest["splits"][split.split]["shards"], strict=True))
+    first, latest = (
+        Part(
+            split.split,
+            run["run"],
+            [shard for shard, entry in entries if entry["run"] == run["run"]],
+            run["missing"].get(split.split, {}),
+        )
+        for run in (runs[0], runs[-1])
+    )
+    return (first, latest) if first.examples and latest.examples else None
+
+
+def _budget(sizes: list[int]) -> int:
+    """The most bytes to read of one part. What small parts don't need goes to the large ones."""
+    left = MOST_BYTES
+    for place, size in enumerate(sorted(sizes)):
+        if size > (even := left // (len(sizes) - place)):
+            return max(even, FEWEST_BYTES)
+        left -= size
+    return MOST_BYTES
+
+
+def _survey_part(
+    dataset: Dataset,
+    part: Part,
+    colour: int | None,
+    subjects: list[Subject],
+    labels: Labels,
+    most_values: int,
+    one_in: int,
+    budget: int,
 ) -> SplitSurvey:
-    shards, examples = shards_of(dataset.path, dataset.manifest, name), dataset.num_examples(name)
-    check_listing(shards)
-    random = np.random.default_rng(list(name.encode()))
-    rows = choose_rows(examples, min(MOST_ROWS, most_values), random)
-    to_show = choose_rows(len(rows), 0 if colour is None else EXAMPLES, random)
+    random = np.random.default_rng([*part.split.encode(), *([] if part.run is None else [part.run])])
+    wanted = min(MOST_ROWS, most_values, part.examples)
     decoder = Decoder([Wanted(feature, stored["dtype"]) for feature, stored in dataset.features.items()])
     profilers = {each: Profiler(each, labels.unknown_ids(each), most_values, random) for each in subjects}
+    clumpings = {each: Clumping(each) for each in subjects if one_in > 1}
 
-    seen, shown = 0, []
-    with tqdm(desc=name, total=len(rows), unit=" examples", delay=2, leave=False, disable=None) as progress:
-        for records in read_rows(shards, rows):
+    shown, stretches = _Few(0 if colour is None else EXAMPLES, random), []
+    with tqdm(desc=part.split, total=wanted, unit=" examples", delay=2, leave=False, disable=None) as progress:
+        for records, numbers in _sample(part, wanted, one_in, budget, random):
             try:
                 columns = decoder.decode(records)
             except BadExample as error:
-                raise DataError(f"A record of {quoted(name)} is wrong: {error}. Run `shardmill verify`.") from None
+                raise DataError(
+                    f"A record of {quoted(part.split)} is wrong: {error}. Run `shardmill verify`."
+                ) from None
             for subject, profiler in profilers.items():
                 profiler.add(columns[subject.name])
-            shown.append(among(records, to_show, seen))
-            seen += len(records)
+            for subject, clumping in clumpings.items():
+                clumping.add(columns[subject.name])
+            shown.add(records)
+            stretches.append(numbers)
             progress.update(len(records))
 
-    missing = dataset.manifest["splits"][name].get("missing", {})
-    profiles = {each: profiler.finish(examples, missing.get(each.name, 0)) for each, profiler in profilers.items()}
-    return SplitSurvey(name, colour, examples, len(rows), profiles, decoder.decode(Records.join(shown)))
+    numbers = np.concatenate(stretches)
+    profiles = {each: own.finish(part.examples, part.missing.get(each.name, 0)) for each, own in profilers.items()}
+    profiles |= {each: own.discounted(profiles[each], numbers) for each, own in clumpings.items()}
+    return SplitSurvey(
+        part.split, part.run, colour, part.examples, len(numbers), one_in, profiles, decoder.decode(shown.records)
+    )
+
+
+def _sample(
+    part: Part, count: int, one_in: int, budget: int, random: np.random.Generator
+) -> Iterator[tuple[Records, np.ndarray]]:
+    """Batches of about `count` records in all, with the number of each one's stretch."""
+    if one_in == 1:
+        batches = read_rows(part.shards, choose_rows(part.examples, count, random))
+        yield from ((records, np.zeros(len(records), np.int64)) for records in batches)
+        return
+    stretches, is_empty = choose_stretches(part.shards, one_in, budget, random), True
+    for batch in read_stretches(stretches, count * one_in / part.examples, random):
+        is_empty = False
+        yield batch
+    if is_empty:  # a few huge records, none of which starts in a stretch
+        records = next(read_shard(next(shard for shard in part.shards if shard.examples)))
+        yield records, np.zeros(len(records), np.int64)
+
+
+class _Few:
+    """Some records at random, in their order, of however many there turn out to be."""
+
+    def __init__(self, count: int, random: np.random.Generator) -> None:
+        self._count, self._random = count, random
+        self._keys, self.records = np.empty(0), Records.of([])
+
+    def add(self, records: Records) -> None:
+        keys = np.concatenate([self._keys, self._random.random(len(records))])
+        kept, held = np.sort(np.argsort(keys)[: self._count]), len(self._keys)
+        parts = [self.records[kept[kept < held]], records[kept[kept >= held] - held]]
+        self._keys, self.records = keys[kept], copied(Records.join(parts))

@@ -1,25 +1,33 @@
 """Putting `report.html` in the dataset's folder, never over a file of the user's."""
 
 import os
+from typing import Any
 
 from shardmill import manifest, storage
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, UsageError
 from shardmill.publishing.destination import REPORT, REPORT_MARK
 from shardmill.report.page import render
+from shardmill.report.review import Review
 
 
 def write_report(dataset: Dataset) -> str:
     """Write the report, and return its path."""
+    return str(write_findings(dataset)["report"])
+
+
+def write_findings(dataset: Dataset) -> dict[str, Any]:
+    """Write the report, and return what `--json` prints."""
     path, store = storage.join(dataset.path, REPORT), storage.store(dataset.path)
     _replaceable_stamp(path)  # refuse before the long read
-    page = render(dataset)
+    review = Review.of(dataset)
+    page = render(dataset, review)
     with store.lock(dataset.path):
         if manifest.load(dataset.path) != dataset.manifest:
             raise DataError(f"{dataset.path} changed while it was being read. Run the command again.")
         store.write(path, page, if_stamp=_replaceable_stamp(path))
         _replaceable_stamp(path)  # a store without locks skips the write quietly if another file got there first
-    return path
+    return {"report": path, **review.as_data()}
 
 
 def _replaceable_stamp(path: str) -> int:

@@ -46,9 +46,17 @@ class Page(HTMLParser):
             for each in self.root.iterfind(".//div[@data-kind]")
         }
 
+    @property
+    def notices(self):
+        return [text_of(each) for each in self.part("findings").iterfind(".//p[@class='line']")]
+
     def figures(self, name, split="train"):
-        head, *rows = [[text_of(cell) for cell in row] for row in self.cards[name].find(".//table[@class='figures']")]
-        return next(dict(zip(head[1:], row[1:], strict=True)) for row in rows if row[0] == split)
+        figures = {}
+        for table in self.cards[name].iterfind(".//table[@class='figures']"):
+            head, *rows = [[text_of(cell) for cell in row] for row in table]
+            for row in rows:
+                figures |= dict(zip(head[1:], row[1:], strict=True)) if row[0] == split else {}
+        return figures
 
     def bars(self, name):
         """`{value: [its share in each split]}`"""

@@ -47,3 +47,15 @@ def test_values_of_any_size_and_spread_stay_inside_the_chart(ticks_per_second):
         outline = points(chart)
         assert outline.min() >= 0 and outline.max(axis=0).tolist() == [300, 100], values
         assert outline[:, 1].min() == pytest.approx(2), values
+
+
+def test_a_tick_reads_as_the_value_at_its_place():
+    random, units = np.random.default_rng(0), {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+    for _ in range(200):
+        low, spread = int(10 ** random.uniform(0, 14.9)), int(10 ** random.uniform(2, 12))
+        chart = histogram(np.linspace(low, low + spread, 200).astype(np.int64))
+        for place, text in chart.ticks:
+            digits, unit = re.fullmatch(r"(-?[\d,]+(?:\.\d+)?)([kMBT]?)", text).groups()
+            value = float(digits.replace(",", "")) * units.get(unit, 1)
+            assert value == pytest.approx(low + spread * place / 100, abs=spread * 0.1, rel=0), chart.ticks
+        assert chart.ticks

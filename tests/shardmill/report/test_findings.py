@@ -46,7 +46,7 @@ def test_constant_unknown_missing_and_infinite_features_are_named(tmp_path):
         "Many unknown tokens in test": {"city": "25% of its tokens"},
         "Constant in train": {"same": "always “7”", "motto": "the same in every example"},
         "Missing in train": {"rare": "from 75% of examples"},
-        "Missing in test": {"label": "from 100% of examples"},
+        "Missing in test": {"label": "from 100% of examples, against 0%"},
         "Infinite values in train": {"ratio": "25% of its values"},
         "Infinite values in test": {"ratio": "25% of its values"},
     }
@@ -62,7 +62,7 @@ def test_constant_unknown_missing_and_infinite_features_are_named(tmp_path):
 )
 def test_a_random_split_raises_no_alarm(tmp_path, public_data, path, flags):
     page = reported(tmp_path, public_data / path, split="train=0.8,valid=0.18,test=0.02", **flags)
-    assert page.findings == {}
+    assert page.findings.keys() <= {"Notices from the conversion"}
 
 
 @pytest.mark.parametrize("sizes", [(5, 3), (60, 20), (2000, 40), (40, 2000), (3000, 1000)])

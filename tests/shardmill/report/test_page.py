@@ -105,7 +105,8 @@ def test_a_pretrained_tokenizers_ids_are_shown_as_its_tokens(tmp_path, model):
     tokenizer.save(path := str(tmp_path / "tokenizer.json"))
     feature = {"type": "text", "tokenizer": {"pretrained": path}}
     page = reported(tmp_path, {"t": ["playing play z [END]"]}, {"features": {"t": feature}})
-    assert page.bars("t") == {"play": ["40%"], "##ing" if model == "WordPiece" else "ing": ["20%"], "[END]": ["20%"]}
+    others = ("##ing" if model == "WordPiece" else "ing", "[END]", "<unknown>")
+    assert page.bars("t") == {"play": ["40%"]} | {token: ["20%"] for token in others}
     assert page.figures("t")["unknown"] == "20%"
 
 
@@ -149,7 +150,8 @@ def test_many_splits_are_all_compared_but_not_all_drawn(tmp_path):
     }
     page = reported(tmp_path, rows, {"features": {"n": {"type": "int"}}, "split": {"column": "day"}})
     assert list(page.findings) == ["d8 drifts from d0"]
-    assert len(page.cards["n"].findall(".//path")) == survey.SPLITS_SHOWN
+    assert len(page.cards["n"].findall("figure/svg/path")) == survey.SPLITS_SHOWN
+    assert page.figures("n", "d8")["min"] == "100"  # the finding's evidence
 
 
 def test_an_export_shows_what_was_fitted(tmp_path):

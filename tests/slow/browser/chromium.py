@@ -12,6 +12,7 @@ _OFFLINE = [
     "--disable-component-update",
     "--disable-quic",
     "--disable-sync",
+    "--no-first-run",
 ]
 
 

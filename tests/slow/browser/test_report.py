@@ -7,40 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from beam_jobs.cli import main
 from beam_jobs.convert import convert
-from tests.slow.browser.chromium import chromium
 from tests.slow.browser.screenshot import make_orders
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def open_report(browser):
-    """Every test also fails on a console message, an error, a dialog, or a request for anything but the page."""
-    noise, contexts = [], []
-
-    def open_report(folder, **options):
-        assert main(["report", str(folder)]) == 0
-        address = (folder / "report.html").as_uri()
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("console", lambda message: noise.append(message.text))
-        page.on("pageerror", lambda error: noise.append(error.message))
-        page.on("dialog", lambda dialog: (noise.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: noise.append(request.url))
-        page.goto(address)
-        noise.remove(address)  # which shows that requests are heard
-        return page
-
-    yield open_report
-    for context in contexts:
-        context.close()
-    assert noise == []
 
 
 def is_painted(element):

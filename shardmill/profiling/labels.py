@@ -1,20 +1,21 @@
 """Stored values in the user's terms: tokens for ids, ranges for buckets, dates for ticks."""
 
 import json
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from shardmill import storage
-from shardmill.dataset import Dataset
 from shardmill.features import vocabulary
 from shardmill.features.alignment import IGNORED
 from shardmill.features.tokenizers import load_pretrained
 from shardmill.kernels.strings import Spans
+from shardmill.manifest import Manifest
+from shardmill.profiling.profile import readable
 from shardmill.profiling.subjects import Subject
-from shardmill.report.wording import number, visible
+from shardmill.profiling.wording import numbers_apart
 
 UNKNOWN = "<unknown>"
 
@@ -25,10 +26,12 @@ class _Pretrained(NamedTuple):
 
 
 class Labels:
-    def __init__(self, dataset: Dataset) -> None:
-        self._manifest = dataset.manifest
-        self._lines = cache(partial(_vocabulary_lines, dataset))
-        self._load_tokenizer = cache(partial(_load_tokenizer, dataset))
+    """A label is the user's whole text, as it is: `wording.visible` makes it fit to show."""
+
+    def __init__(self, folder: str, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._lines = cache(partial(_vocabulary_lines, folder, manifest))
+        self._load_tokenizer = cache(partial(_load_tokenizer, folder))
 
     def unknown_ids(self, subject: Subject) -> range:
         """Empty where no token can be unknown."""
@@ -39,10 +42,10 @@ class Labels:
         tokenizer = self._tokenizer(subject)
         return tokenizer.unknown_ids if tokenizer else range(0)
 
-    def of(self, subject: Subject, value: Any, limit: int = 30) -> str:
+    def of(self, subject: Subject, value: Any) -> str:
         stored = subject.stored
         if isinstance(value, bytes):
-            return visible(value[: 4 * limit + 4].decode(errors="replace"), limit)
+            return value.decode(errors="backslashreplace")
         if stored["type"] == "timestamp":
             return _time(value, subject.spec.get("unit", "s"))
         if "num_ids" not in stored or ("align" in stored and value == IGNORED):
@@ -55,10 +58,20 @@ class Labels:
         if "vocabulary" in stored:
             lines = self._lines(stored["vocabulary"])
             start, stop = lines.bounds[value]
-            return self.of(subject, lines.data[start:stop].tobytes(), limit)
+            return self.of(subject, lines.data[start:stop].tobytes())
         if tokenizer := self._tokenizer(subject):
-            return visible(tokenizer.tokens[int(value)], limit)
+            return tokenizer.tokens[int(value)]
         return f"#{value}"
+
+    def of_counted(self, subject: Subject, value: Any) -> str:
+        """For a value of a profile, which keeps only the ends of a long string."""
+        return self.of(subject, readable(value) if isinstance(value, bytes) else value)
+
+    def apart(self, subject: Subject, values: list[Any]) -> list[str]:
+        """For values on a scale: rounded, but never to the same."""
+        if subject.stored["type"] == "timestamp" or "num_ids" in subject.stored:
+            return [self.of(subject, value) for value in values]
+        return numbers_apart(values)
 
     def _bucket(self, subject: Subject, index: int) -> str:
         if not isinstance(boundaries := subject.spec.get("buckets"), list):
@@ -66,9 +79,9 @@ class Labels:
             if subject.position is None and len(statistics) > 1:
                 return f"#{index}" if index >= 0 else "missing"  # each column has its own boundaries
             boundaries = statistics[subject.position or 0]["boundaries"]
-        bounds = list(map(number, boundaries))
-        if index < 0 or not bounds:
+        if index < 0 or not boundaries:
             return "missing" if index < 0 else "all"
+        bounds = _bounds(tuple(boundaries))
         if index in (0, len(bounds)):
             return f"≥ {bounds[-1]}" if index else f"< {bounds[0]}"
         return f"{bounds[index - 1]} to {bounds[index]}"
@@ -79,16 +92,19 @@ class Labels:
         return self._load_tokenizer(path) if path else None
 
 
-def _vocabulary_lines(dataset: Dataset, name: str) -> Spans:
-    # Spans rather than `Dataset.vocabulary`: a few tokens of millions are shown.
-    return vocabulary.lines_of(vocabulary.read(dataset.path, dataset.manifest["vocabularies"][name]))
+_bounds = lru_cache(maxsize=8)(numbers_apart)
 
 
-def _load_tokenizer(dataset: Dataset, path: str) -> _Pretrained | None:
-    """None without the optional package, and then the page shows ids."""
+def _vocabulary_lines(folder: str, manifest: Manifest, name: str) -> Spans:
+    # Spans rather than a list: a few tokens of millions are shown.
+    return vocabulary.lines_of(vocabulary.read(folder, manifest["vocabularies"][name]))
+
+
+def _load_tokenizer(folder: str, path: str) -> _Pretrained | None:
+    """None without the optional package, and then ids are shown."""
     if not find_spec("tokenizers"):
         return None
-    data = storage.read(storage.join(dataset.path, path))
+    data = storage.read(storage.join(folder, path))
     ids = load_pretrained(data, None).get_vocab()
     model = json.loads(data)["model"]  # the library's releases share no way to ask for the unknown token
     unknown = ids.get(model.get("unk_token"), model.get("unk_id"))
@@ -97,5 +113,5 @@ def _load_tokenizer(dataset: Dataset, path: str) -> _Pretrained | None:
 
 
 def _time(ticks: Any, unit: Any) -> str:
-    text = str(np.datetime64(int(ticks), unit).astype("datetime64[s]"))
-    return text.removesuffix("T00:00:00").replace("T", " ")
+    whole, _, fraction = str(np.datetime64(int(ticks), unit)).replace("T", " ").partition(".")
+    return f"{whole}.{fraction.rstrip('0')}" if fraction.strip("0") else whole.removesuffix(" 00:00:00")

@@ -1,0 +1,30 @@
+"""What the report finds out about a dataset, before any of it is drawn."""
+
+from typing import Any, NamedTuple
+
+from shardmill.dataset import Dataset
+from shardmill.profiling.labels import Labels
+from shardmill.profiling.subjects import Subject, subjects_of
+from shardmill.report.findings import Finding, find
+from shardmill.report.statements import as_data
+from shardmill.report.survey import Survey, survey
+
+
+class Review(NamedTuple):
+    subjects: list[Subject]
+    labels: Labels
+    survey: Survey
+    findings: list[Finding]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Review":
+        subjects, labels = subjects_of(dataset.manifest), Labels(dataset.path, dataset.manifest)
+        surveyed = survey(dataset, subjects, labels)
+        return cls(subjects, labels, surveyed, find(dataset.manifest, surveyed, labels))
+
+    def as_data(self) -> dict[str, Any]:
+        splits = self.survey.splits
+        return {
+            "findings": list(as_data(self.findings, self.labels, len(splits) > 1)),
+            "splits": {each.name: {"examples": each.examples, "sampled": each.sampled} for each in splits},
+        }
