@@ -34,6 +34,7 @@ def run(options: PipelineOptions, build: Callable[[beam.Pipeline], None], watch:
 
     with quiet_and_quick:
         pipeline = beam.Pipeline(FnApiRunner(), options)
+        os.rmdir(pipeline.local_tempdir)  # it serves other languages' transforms, and only `pipeline.run` removes it
         # Beam asks for a view at each type check, and parses the flags anew for each. Views share their values.
         vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
         build(pipeline)
