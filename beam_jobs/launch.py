@@ -32,7 +32,7 @@ def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str
     request = replace(request, project=runner.project)
     runner.check([storage.absolute(output)] if output else [])
     if output:
-        runner.check_access(storage.absolute(output))
+        runner.check_access(storage.writable(output))
     if output and runner.is_embedded:
         scratch = scratch or workspace.scratch_on_this_machine(storage.absolute(output))
     try:

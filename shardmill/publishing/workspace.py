@@ -36,7 +36,8 @@ def opened(output: str, scratch_root: str | None) -> Iterator[tuple[Folders, Lea
     name = f".shardmill-{uuid.uuid4().hex}"
     folders = Folders(output, storage.join(output, name), storage.join(scratch_root or output, name))
     store, lease = storage.store(output), Lease()
-    made = sorted({*_missing_folders(output), *_missing_folders(scratch_root or output)}, reverse=True)
+    missing = _missing_folders(output)
+    made = sorted({*missing, *_missing_folders(scratch_root or output)}, reverse=True)
     watch = watch_of(folders.scratch)
     watch.is_in_launcher = True
     try:
@@ -45,6 +46,7 @@ def opened(output: str, scratch_root: str | None) -> Iterator[tuple[Folders, Lea
                 completed, swept = journal.complete(output), _sweep(output)
                 lease.finished_request = completed or swept
                 claims.enter_context(store.claim(folders.work))
+                store.sync(map(os.path.dirname, missing[1:]))  # publishing syncs only the output's own name
             if folders.scratch != folders.work:
                 _claim_scratch(folders, claims)
             yield folders, lease

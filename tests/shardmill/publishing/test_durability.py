@@ -10,6 +10,7 @@ import pytest
 from beam_jobs.cli import main
 from shardmill.manifest import JOURNAL, MANIFEST, listed_files
 from tests.scenarios import MODES, contents_of, scenario
+from tests.support import write
 
 
 class Disk:
@@ -63,6 +64,13 @@ def test_what_a_manifest_names_is_on_disk_before_the_manifest_is(tmp_path, monke
     assert main(case.command) == 0
     assert disk.manifests == 1 and case.output / MANIFEST not in disk.unsynced
     assert tmp_path.stat().st_ino in disk.synced  # which holds the output's own name
+
+
+def test_the_folders_that_were_made_for_the_output_are_synced_too(tmp_path, monkeypatch):
+    output = tmp_path / "new/newer/out"
+    disk = Disk(output, monkeypatch.setattr)
+    assert main(["convert", str(write(tmp_path / "a.csv", "id\n1\n")), "--output", str(output)]) == 0
+    assert {folder.stat().st_ino for folder in output.parents[:3]} <= disk.synced
 
 
 @pytest.mark.parametrize("number, code", [(errno.EIO, 1), (errno.EINVAL, 0)], ids=["fails", "is not offered"])
