@@ -62,9 +62,11 @@ def shardmill(*arguments):
 
 
 def start(*arguments, python=sys.executable, program="beam_jobs.convert", cwd=None):
-    """A module or script in a process of its own, which imports only what its environment has installed."""
+    """A module or script in a process of its own, which in another environment imports only what that has installed."""
     unset = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE")  # Beam is slow to import without bytecode
     environment = {name: value for name, value in os.environ.items() if name not in unset}
+    if python == sys.executable:
+        environment["PYTHONPATH"] = str(ROOT)
     command = [python, HERE / "offline.py", *map(str, (program, *arguments))]
     pipe = subprocess.PIPE
     return subprocess.Popen(command, env=environment, cwd=cwd, stdout=pipe, stderr=pipe, text=True)

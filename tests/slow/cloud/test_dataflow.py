@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import random
 import re
 import shlex
 import shutil
@@ -91,8 +92,7 @@ def new_environment(folder):
 def worker_python(tmp_path_factory):
     """As Beam's worker image: Beam, and nothing of Shardmill's."""
     python = new_environment(tmp_path_factory.mktemp("worker"))
-    locked = ["--constraint", ROOT / "requirements/cloud.txt"]
-    uv("pip", "install", "--python", python, "--compile-bytecode", *locked, "apache-beam[gcp]")
+    uv("pip", "install", "--python", python, "--constraint", ROOT / "requirements/cloud.txt", "apache-beam[gcp]")
     return python
 
 
@@ -250,6 +250,78 @@ def test_a_job_with_a_pretrained_tokenizer_publishes(gcs, work, inputs):
     assert content(gcs.tree(OUT)) == on_disk(inputs)
 
 
+def write_events(gcs, inputs, day):
+    rng = random.Random(day)
+    words = [" ".join(rng.choices("abcdefgh", k=rng.randint(1, 6))) for _ in range(400)]
+    rows = [f"{rng.randrange(20)},{day * 1000 + n},i{rng.randrange(9)},{text}\n" for n, text in enumerate(words)]
+    (inputs / f"day-{day}.csv").write_text("user,ts,item,text\n" + "".join(rows + rows[:5]) + "1,2,3,4,5\n")
+    gcs.put(f"gs://bucket/in/day-{day}.csv", (inputs / f"day-{day}.csv").read_bytes())
+
+
+def write_spec(gcs, inputs, **spec):
+    (inputs / "spec.yaml").write_text(json.dumps({"input": {"files": "day-*.csv"}, "max_rejects": 5, **spec}))
+    gcs.put("gs://bucket/in/spec.yaml", (inputs / "spec.yaml").read_bytes())
+
+
+ITEMS = {"type": "category", "from": "item", "vocabulary": "items"}
+MORE_STEPS = {
+    "group": {
+        "unique": True,
+        "group": {"by": "user", "order_by": "ts", "window": {"size": 4, "min_size": 2}},
+        "split": {"last": {"valid": 1, "test": 1}},
+        "features": {"history": ITEMS | {"take": ":-1"}, "target": ITEMS | {"take": "last"}},
+        "output": {"shuffle": 1, "record": "sequence_example"},
+    },
+    "pack": {
+        "features": {"text": "text"},
+        "pack": {"length": 16, "overflow": "whole"},
+        "output": {"shuffle": 1, "container": "array_record"},
+    },
+}
+
+
+@pytest.mark.parametrize("name", MORE_STEPS)
+def test_repeating_the_steps_that_join_rows_changes_no_byte(gcs, work, inputs, name):
+    for day in (1, 2):
+        write_events(gcs, inputs, day)
+    write_spec(gcs, inputs, **MORE_STEPS[name])
+    assert shardmill("convert", *JOB, *CLOUD, "--chunk-bytes=8000", f"--template_location={TEMPLATE}") == 0
+    worker = work(template(gcs))
+    assert worker.returncode == 0, worker.stderr
+    assert content(gcs.tree(OUT)) == on_disk(inputs, chunk_bytes=8000)
+
+
+CHECKED = {"features": {"item": "category", "user": "float"}, "checks": {"max_drift": 0.3, "max_unknown": "20%"}}
+
+
+@pytest.fixture
+def two_checked_days(gcs, inputs):
+    write_spec(gcs, inputs, **CHECKED)
+    for day in (1, 2):
+        write_events(gcs, inputs, day)
+        convert(None, OUT, "gs://bucket/in/spec.yaml", append=True)
+        on_disk(inputs, append=True)
+
+
+def test_a_repeated_append_with_checks_drops_its_old_runs_once(gcs, work, inputs, two_checked_days):
+    write_events(gcs, inputs, 3)
+    assert shardmill("convert", *JOB, "--append", "--keep-runs=2", *CLOUD, f"--template_location={TEMPLATE}") == 0
+    worker = work(template(gcs))
+    assert worker.returncode == 0, worker.stderr
+    found = content(gcs.tree(OUT))
+    assert found == on_disk(inputs, append=True, keep_runs=2)
+    assert [reject["file"] for reject in found["rejects.jsonl"]] == ["day-2.csv", "day-3.csv"]
+
+
+def test_a_check_that_fails_on_a_worker_leaves_the_dataset_as_it_was(gcs, work, two_checked_days):
+    before = gcs.tree(OUT)
+    gcs.put("gs://bucket/in/day-3.csv", b"user,ts,item,text\n" + b"1,1,novel,a\n" * 400)
+    assert shardmill("convert", *JOB, "--append", "--keep-runs=2", *CLOUD, f"--template_location={TEMPLATE}") == 0
+    worker = work(template(gcs))
+    assert worker.returncode == 1 and "max_unknown" in worker.stderr
+    assert published(gcs.tree(OUT)) == before
+
+
 def test_each_attempt_of_the_workers_downloads_parquet_with_given_types_once(gcs, work, tmp_path):
     size = write_parquet(tmp_path / "rows.parquet", 200_000, row_group_size=20_000).stat().st_size
     gcs.put("gs://bucket/rows.parquet", (tmp_path / "rows.parquet").read_bytes())
@@ -297,6 +369,12 @@ def test_a_flex_append_with_nothing_new_stages_a_job_that_changes_nothing(gcs, w
     worker = work(job)
     assert worker.returncode == 0, worker.stderr
     assert gcs.tree(OUT) == before
+
+
+def test_a_flex_append_with_nothing_new_still_drops_old_runs(gcs, inputs, two_checked_days):
+    flex_launch(gcs, "--mode=append", "--flags=--keep-runs 1")
+    assert content(gcs.tree(OUT)) == on_disk(inputs, append=True, keep_runs=1)
+    assert len(Dataset(OUT).manifest["runs"]) == 1
 
 
 WITH_ROLES = [
