@@ -173,6 +173,9 @@ class CloudStore:
         process = os.getpid()  # a forked reader, such as PyTorch's, must not share its parent's connections
         if process not in self._clients:
             client = Client(project=None)  # objects need no project, and users' credentials often have none
+            # To label its traces, it would ask for each bucket's metadata, which our roles don't allow, and ask again
+            # whenever an object is missing or the bucket is Requester Pays.
+            client._bucket_metadata_cache = None
             for adapter in client._http.adapters.values():
                 adapter.init_poolmanager(_CONNECTIONS, _CONNECTIONS)
             self._clients[process] = client

@@ -94,7 +94,7 @@ def test_a_run_cut_off_at_any_change_leaves_the_old_dataset_or_is_completed(gcs,
         was_begun = JOURNAL in gcs.tree(OUT)
         journal.complete(OUT)
         assert standing(gcs) == (new if was_begun else old), step
-    assert step >= 7 and standing(gcs) == new
+    assert step >= (6 if is_append else 9) and standing(gcs) == new
 
 
 @pytest.mark.parametrize("moment", ["before", "after"])
