@@ -21,6 +21,7 @@ COMMANDS = {
     "infer": "print the spec that convert would use, as commented YAML",
     "inspect": "show a dataset's splits, counts, features and vocabularies",
     "head": "print records as JSON lines",
+    "schema": "print a schema.pbtxt for TFX and TensorFlow Data Validation",
     "verify": "check every checksum and count, and name each damaged shard",
     "report": "write DATASET/report.html and print its path",
 }

@@ -14,7 +14,7 @@ from shardmill.plan import load, make, recipe, shaping
 from shardmill.plan.checksums import check_unchanged
 from shardmill.plan.flags import FLAGS
 from shardmill.plan.model import PLAN, Request
-from shardmill.publishing import workspace
+from shardmill.publishing import retention, workspace
 from shardmill.scratch.threads import thread_pool
 from shardmill.spec import checks
 from shardmill.spec.model import Spec
@@ -22,11 +22,13 @@ from shardmill.steps import declare, glance, tables
 from shardmill.steps.job import Job
 from shardmill.storage import billing
 
-_RUN_OPTIONS = ("overwrite", "append", "replace", "fit_from", "scratch", "chunk_bytes")
+_RUN_OPTIONS = ("overwrite", "append", "replace", "keep_runs", "skip_checks", "fit_from", "scratch", "chunk_bytes")
 
 
 class UpToDate(UsageError):
     """The dataset already has every input, so there is no job to run."""
+
+    has_dropped_runs = False
 
 
 @contextmanager
@@ -62,11 +64,13 @@ def understand(inputs: Any, spec_source: Any, options: Mapping[str, Any]) -> tup
         spec = replace(spec, input=replace(spec.input, files=() if in_memory else _files(inputs), query=None))
     if options.get("parameter") and not spec.input.query:
         raise UsageError("--parameter needs a query: give --query, or `input.query` in the spec.")
-    fit_from, chunk_bytes = options.get("fit_from"), options.get("chunk_bytes")
+    fit_from, chunk_bytes, keep_runs = map(options.get, ("fit_from", "chunk_bytes", "keep_runs"))
     return spec, Request(
         overwrite=bool(options.get("overwrite")),
         append=bool(options.get("append")),
         replace=_paths(options.get("replace") or ()),
+        keep_runs=None if keep_runs is None else checks.integer(1)(keep_runs, "--keep-runs"),
+        skip_checks=bool(options.get("skip_checks")),
         fit_from=None if fit_from is None else storage.absolute(fit_from),
         spec_path=load.spec_path(spec_source),
         input_keys=load.input_keys(spec_source, options),
@@ -102,7 +106,9 @@ def planned(
             request = replace(request, is_rerun=lease.finished_request == make.fingerprint(spec, request))
         made = make.make(folders, spec, request)
         if made is None:
-            raise UpToDate(f"{job.output} already has every input.")
+            done = UpToDate(f"{job.output} already has every input.")
+            done.has_dropped_runs = request.keep_runs is not None and retention.drop_old_runs(job, request.keep_runs)
+            raise done
         PLAN.hold(job.scratch, made)
         made.spec = shaping.with_earlier_operators(made)
         tables.load(job)

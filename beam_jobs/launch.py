@@ -35,14 +35,18 @@ def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str
         runner.check_access(storage.writable(output))
     if output and runner.is_embedded:
         scratch = scratch or workspace.scratch_on_this_machine(storage.absolute(output))
+    if runner.is_dry_run:
+        request = replace(request, keep_runs=None)  # with nothing new, this process would drop them itself
     try:
         with jobs.planned(output, spec, request, scratch) as (job, lease):
             said = _say(job.plan.notices)
             with Progress(job, is_quiet):
                 has_run = runner.run(conversion, job, lease)
-    except jobs.UpToDate:
+    except jobs.UpToDate as done:
         runner.run_nothing()
-        return Outcome(Dataset(output), is_changed=False)
+        dataset = Dataset(output)
+        _say(dataset.manifest["notices"] if done.has_dropped_runs else [])
+        return Outcome(dataset, is_changed=False, has_dropped_runs=done.has_dropped_runs)
     if not has_run:
         return Outcome(None)
     dataset = Dataset(output)

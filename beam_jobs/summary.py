@@ -14,7 +14,8 @@ from shardmill.manifest import shards
 @dataclass(frozen=True)
 class Outcome:
     dataset: Dataset | None  # None where the job was built and not run
-    is_changed: bool = True
+    is_changed: bool = True  # by a new run
+    has_dropped_runs: bool = False  # though there was none
 
     def as_data(self, seconds: float) -> dict[str, Any]:
         if self.dataset is None:
@@ -29,7 +30,7 @@ class Outcome:
             for name, split in manifest["splits"].items()
         }
         return {
-            "published": self.is_changed,
+            "published": self.is_changed or self.has_dropped_runs,
             "output": self.dataset.path,
             "rows": manifest["rows"],
             "this_run": manifest["runs"][-1]["rows"] if self.is_changed else dict.fromkeys(manifest["rows"], 0),
@@ -45,7 +46,7 @@ class Outcome:
         if self.dataset is None:
             return "The job was built and not run, so nothing is published."
         data = self.as_data(seconds)
-        rows, verb = data["rows"], "Appended" if len(self.dataset.manifest["runs"]) > 1 else "Wrote"
+        rows, verb = data["rows"], "Appended" if self.dataset.manifest["runs"][-1]["run"] else "Wrote"
         manifest = self.dataset.manifest
         examples = sum(shard["examples"] for shard in shards(manifest) if shard["run"] == manifest["runs"][-1]["run"])
         lines = [

@@ -12,6 +12,7 @@ from benchmarks.measure import BenchError
 from benchmarks.report import Report
 
 USUAL_PARTS = ["convert", "real", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
+USUAL_PARTS += ["checks"]
 SCALE_PARTS = ["joined", "scale"]
 RELEASED_PARTS = ["released", "workers"]
 HUB_PARTS = ["packing"]

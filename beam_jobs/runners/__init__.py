@@ -76,6 +76,10 @@ class Runner:
         return self.options.view_as(pipeline_options.GoogleCloudOptions).project if is_given else None
 
     @property
+    def is_dry_run(self) -> bool:
+        return self.name == "dataflow" and bool(self.options.view_as(pipeline_options.TestOptions).dry_run)
+
+    @property
     def threads(self) -> int:
         """For the steps that run in this process."""
         is_given = any(word.startswith("--direct_num_workers") for word in self._beam_args)

@@ -16,6 +16,7 @@ from shardmill.inspecting.paths import dataset_holding
 from shardmill.kernels.crc import crc32c, crc_text
 from shardmill.kernels.decode import BadExample, Decoder, Wanted
 from shardmill.operators.join import read_copy
+from shardmill.profiling import stored
 from shardmill.reading.form import Form
 from shardmill.reading.shards import Shard, check_listing, read_shard, shards_of
 from shardmill.rows import DROPPED
@@ -34,6 +35,8 @@ def verify_dataset(dataset: Dataset) -> Iterator[Verdict]:
     yield from (Verdict(problem=problem) for problem in _count_problems(dataset))
     yield from _in_parallel(partial(_check_vocabulary, dataset, name) for name in dataset.manifest["vocabularies"])
     yield from _in_parallel(partial(_check_table, dataset, entry) for entry in dataset.manifest.get("joins", ()))
+    if "profile" in dataset.manifest and storage.stat(storage.join(dataset.path, dataset.manifest["profile"]["path"])):
+        yield _verdict(partial(_check_profile, dataset))
     for name in dataset.manifest.get("files", []):
         if not storage.stat(path := storage.join(dataset.path, name)):
             yield Verdict(problem=f"{path} is missing.")
@@ -111,6 +114,11 @@ def _count_problems(dataset: Dataset) -> Iterator[str]:
 
 def _check_table(dataset: Dataset, entry: dict[str, Any]) -> int:
     read_copy(dataset.path, entry)
+    return 0
+
+
+def _check_profile(dataset: Dataset) -> int:
+    stored.read(dataset.path, dataset.manifest)
     return 0
 
 

@@ -23,6 +23,8 @@ def start_from_earlier(folders: Folders, plan: Plan) -> None:
         raise UsageError("Give either --append or --overwrite.")
     if request.replace and not request.append:
         raise UsageError("--replace needs --append.")
+    if request.keep_runs and not request.append:
+        raise UsageError("--keep-runs needs --append.")
     if earlier and not (request.append or request.overwrite or request.is_rerun):
         raise UsageError(
             f"{folders.output} already holds a dataset. Replace it with --overwrite, or extend it with --append."

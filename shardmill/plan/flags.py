@@ -9,7 +9,7 @@ from shardmill.errors import UsageError, suggestion
 from shardmill.features import TYPES
 from shardmill.names import Names
 from shardmill.operators import OPERATORS
-from shardmill.spec import checks
+from shardmill.spec import checks, syntax
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec, to_data
 
@@ -23,7 +23,7 @@ _KEYS = {
     "split": ("split", "fractions"),
     "split_by": ("split", "by"),
 }
-FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", "derive", "where", "unique", "query", "parameter", *_KEYS)
+FLAGS = (*_TYPE_FLAGS, "drop", "max_rejects", "checks", "derive", "where", "unique", "query", "parameter", *_KEYS)
 
 
 def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
@@ -44,6 +44,10 @@ def apply_flags(spec: Spec, flags: Mapping[str, Any]) -> Spec:
         elif flag in OPERATORS and flag not in _KEYS:
             settings = OPERATORS[flag].from_flag(value, spec.operators.get(flag))
             spec = operators.checked(replace(spec, operators=spec.operators | {flag: settings}))
+        elif flag == "checks":
+            given = _limits(value) if isinstance(value, str) else value
+            is_partial = isinstance(given, Mapping) and given and spec.checks
+            spec = _with_key(spec, flag, {**to_data(spec.checks), **given} if is_partial else given, where)
         elif flag in _KEYS:
             section, key = _KEYS[flag]
             part = _with_key(getattr(spec, section), key, _unpacked(flag, value), where)
@@ -83,6 +87,19 @@ def _parameters(value: Any, where: str) -> dict[str, Any]:
         if not equals:
             raise checks.wrong(where, name, "NAME=VALUE")
     return {name: each for name, _, each in pairs}
+
+
+def _limits(text: str) -> Any:
+    """`min_rows=1000,max_drift=0.1`, or a mapping as in the spec."""
+    if text.lstrip().startswith("{"):
+        try:
+            return syntax.parse(text, is_json=False)
+        except UsageError as error:
+            raise UsageError(f"--checks: {error}") from None
+    pairs = [[part.strip() for part in pair.split("=")] for pair in text.split(",")]
+    if any(len(pair) != 2 for pair in pairs) or len({pair[0] for pair in pairs}) < len(pairs):
+        raise checks.wrong("--checks", text, "each limit once, as in min_rows=1000,max_drift=0.1")
+    return dict(pairs)
 
 
 def _typed(spec: Spec, column: str, type_name: str) -> Spec:

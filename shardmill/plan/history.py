@@ -64,6 +64,8 @@ def compare(plan: Plan, manifest: Manifest, sources: list[Source]) -> Changes:
     # A command that is run again finds its replacement made.
     marks = list(replace), replace_marks(plan).get("replace_options")
     settled = {run["run"] for run in manifest["runs"] if (run["replace"], run.get("replace_options")) == marks}
+    live = {run["run"] for run in manifest["runs"]}
+    settled |= {known[path]["run"] for path in matched} - live  # --keep-runs dropped them, and they stay dropped
     settled -= {known[path]["run"] for path in matched - unchanged}
     dropped = frozenset({known[path]["run"] for path in matched} - settled)
     if others := [path for path, entry in known.items() if entry["run"] in dropped and path not in matched]:
@@ -76,7 +78,7 @@ def compare(plan: Plan, manifest: Manifest, sources: list[Source]) -> Changes:
         if path in kept and path not in unchanged:
             raise DataError(f"{path} has changed since it was converted.\n{advice}")
     _check_not_rewritten(sources, kept)
-    _check_not_moved([source for source, path in zip(sources, paths, strict=True) if not path], kept, advice)
+    _check_not_moved([source for source, path in zip(sources, paths, strict=True) if not path], kept, live, advice)
     stamps = {path: offered[path].stamp for path in unchanged if offered[path].stamp != known[path]["stamp"]}
     return Changes([source for source, path in zip(sources, paths, strict=True) if path not in kept], dropped, stamps)
 
@@ -132,8 +134,11 @@ def _check_not_rewritten(sources: list[Source], known: dict[str, Entry]) -> None
                 )
 
 
-def _check_not_moved(new: list[Source], known: dict[str, Entry], advice: str) -> None:
-    """A renamed or moved file would look new, and its rows would be there twice."""
+def _check_not_moved(new: list[Source], known: dict[str, Entry], live: set[int], advice: str) -> None:
+    """A renamed or moved file would look new, and its rows would be there twice.
+
+    Once its run is no longer `live`, a file may be deleted.
+    """
     by_folder: dict[str, Source] = {}
     by_name_and_size: dict[tuple[str, int], list[Source]] = {}
     for source in (source for source in new if source.alias is None):
@@ -143,11 +148,14 @@ def _check_not_moved(new: list[Source], known: dict[str, Entry], advice: str) ->
     def lookalikes(path: str) -> list[Source]:
         return by_name_and_size.get((os.path.basename(path), known[path]["size"]), [])
 
+    def neighbour(path: str) -> Source | None:
+        return by_folder.get(os.path.dirname(path)) if known[path]["run"] in live else None
+
     checksum = cache(_checksum)
-    suspects = [path for path in known if os.path.dirname(path) in by_folder or lookalikes(path)]
+    suspects = [path for path in known if neighbour(path) or lookalikes(path)]
     for path, found in zip(suspects, storage.stat_many(suspects), strict=True):
         twins = (each for each in lookalikes(path) if checksum(each) == known[path]["crc32c"])
-        if not found and (successor := by_folder.get(os.path.dirname(path)) or next(twins, None)):
+        if not found and (successor := neighbour(path) or next(twins, None)):
             raise DataError(
                 f"{successor.path} is new, and {path}, which was converted, has vanished: it may be the same rows "
                 f"under another name.\n{advice}"

@@ -11,7 +11,7 @@ from shardmill.features import vocabulary
 from shardmill.formats import tables
 from shardmill.formats.base import Source
 from shardmill.kernels.crc import crc_text
-from shardmill.plan import annotations, chunks, class_folders, headers, history, warehouse
+from shardmill.plan import annotations, checking, chunks, class_folders, headers, history, warehouse
 from shardmill.plan.checksums import checksum_of_range
 from shardmill.plan.earlier import follow_sources, start_from_earlier
 from shardmill.plan.listing import list_sources
@@ -68,6 +68,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
         if not any(source.size or queried for source in sources):  # an empty file is taken once it has content
             if plan.dropped_runs:
                 raise UsageError("--replace would drop earlier rows, and no input takes their place.")
+            checking.refuse_empty_files(plan, spec, [source.shown for source in sources])
             return None
     sources = queried.exported(sources) if queried else sources
     sources, columns = headers.describe(plan.reader, sources, plan.notices)
@@ -77,6 +78,7 @@ def _make(folders: Folders, spec: Spec, request: Request) -> Plan | None:
         storage.stat(root + "/")  # if that is in a compressed tar, it is unpacked now, and not by every worker
     plan.own_features = plan.reader.features_of(plan.sources)
     follow_sources(folders, plan, spec)
+    checking.settle(plan, spec)
     plan.chunks = chunks.cut(plan)
     if plan.inherited is None:
         files = {options.file for options in spec.vocabularies.values()}

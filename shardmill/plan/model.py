@@ -23,6 +23,8 @@ class Request:
     overwrite: bool = False
     append: bool = False
     replace: tuple[str, ...] = ()
+    keep_runs: int | None = None
+    skip_checks: bool = False
     fit_from: str | None = None
     spec_path: str | None = None
     input_keys: frozenset[str] = frozenset()  # of the spec's `input`, given in so many words
@@ -61,6 +63,7 @@ class Plan:
     exported: list[dict[str, Any]] = field(default_factory=list)  # BigQuery's inputs, as the manifest lists them
     columns: list[str] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)  # named, though no file has them: a user's transform may add them
+    unwanted_columns: tuple[str, ...] = ()  # the command's `drop`, which an inherited spec has no more use for
     joins: list[dict[str, Any]] = field(default_factory=list)  # what is known of each table's entry in the manifest
     own_features: dict[str, Feature] = field(default_factory=dict)  # that the files settle, by column
     classes: dict[int, str] = field(default_factory=dict)  # that annotation files give, by id

@@ -11,7 +11,7 @@ from shardmill.fitting.evidence import Evidence, Question
 from shardmill.names import Names
 from shardmill.operators.split import after_fractions, check_divisible
 from shardmill.operators.stream import Stream
-from shardmill.plan import shaping, takes
+from shardmill.plan import checking, shaping, takes
 from shardmill.plan.inferred import with_inferred_features
 from shardmill.plan.model import Plan
 from shardmill.plan.resolve import bind, with_vocabularies
@@ -27,6 +27,7 @@ class Recipe:
     training: list[str]
     lacking: dict[str, frozenset[str]]  # by split of files: the columns that `required` doesn't apply to
     notices: list[str]
+    inputs: list[str]  # the input's columns
 
 
 RECIPE = Slot[Recipe]("recipe")
@@ -123,7 +124,8 @@ def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_cod
     names = after_fractions(spec.split, names, plan.divided)
     training = splits.training_split([*earlier, *names])
     by_split = _columns_by_split(plan, shaped.by_split or evidence.by_split())
-    recipe = Recipe(spec, names, training, _lacking(plan, spec, stream, by_split, notices), notices)
+    recipe = Recipe(spec, names, training, _lacking(plan, spec, stream, by_split, notices), notices, shaped.inputs)
+    checking.check_names(plan, spec, [*earlier, *names])
     if plan.is_append and "unique" in spec.operators:
         notices.append("`unique` sees only this run's rows, so one that an earlier run has too is kept.")
     if plan.is_append and "group" in spec.operators:

@@ -13,7 +13,7 @@ from shardmill.plan.choosing import known_format
 from shardmill.plan.finding import Found, is_stray, path_matches
 
 _OWN_FILE = re.compile(
-    r"(vocabularies|tokenizers|tables)/.*|(manifest|features|dataset_info)\.json|rejects\.jsonl"
+    r"(vocabularies|tokenizers|tables|profiles)/.*|(manifest|features|dataset_info)\.json|rejects\.jsonl"
     r"|.*\.(tfrecord|array_record).*"
 )
 _Walked = Mapping[str, storage.FileInfo]

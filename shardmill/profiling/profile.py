@@ -114,8 +114,10 @@ class Profiler:
         subject = self._subject
         if subject.position is None:
             return column
-        present = counts > 0
-        values = values[subject.position :: subject.stored["shape"][0]]
+        present, width = counts > 0, subject.stored["shape"][-1]
+        values = values[subject.position :: width]
+        if subject.stored.get("row_axis"):  # the column's values in a group's rows are a list
+            return Column(values, counts // width)
         if subject.stored["type"] == "float":
             is_given = values != subject.stored["unknown_id"] if "num_ids" in subject.stored else ~np.isnan(values)
             present[present], values = is_given, values[is_given]

@@ -41,7 +41,8 @@ def subjects_of(manifest: Manifest) -> list[Subject]:
     for name, stored in manifest["features"].items():
         spec: Any = manifest["spec"]["features"].get(name, {})  # the lengths of inner lists, for one, have none
         columns = spec.get("from")
-        is_stack = isinstance(columns, list) and stored["shape"] == [len(columns)]
+        of_a_row = stored["shape"][1:] if stored.get("row_axis") else stored["shape"]
+        is_stack = isinstance(columns, list) and of_a_row == [len(columns)]
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:
             for position, column in enumerate(columns):
                 subjects.append(Subject(f"f{len(subjects)}", f"{name}[{column}]", name, stored, spec, position))

@@ -43,7 +43,7 @@ def _cells(subject: Subject, subjects: list[Subject], split: SplitSurvey, labels
     boxes = boxes_on(subject, split, subjects, labels) if subject.stored["type"] == "image" else None
     for row, own in enumerate(np.split(values, np.cumsum(counts)[:-1])):
         if subject.position is not None:
-            own = own[subject.position : subject.position + 1]
+            own = own[subject.position :: subject.stored["shape"][-1]]
         if subject.is_file and len(own):
             is_image = subject.stored["type"] == "image"
             thumbnail = _thumbnail(own[0], subject.name, boxes[row] if boxes else None) if is_image else None

@@ -24,6 +24,10 @@ def export(folder: str, manifest: manifests.Manifest, target: str | os.PathLike[
         assets[manifests.LABEL_MAP] = storage.read(storage.join(folder, manifests.LABEL_MAP))
     exported = manifest | {"splits": {}, "rows": dict.fromkeys(manifest["rows"], 0), "rejects": {}, "notices": []}
     exported.pop("cut", None)
+    if profile := manifest.get("profile"):
+        from shardmill.profiling import stored
+
+        assets[profile["path"]], exported["profile"] = stored.read(folder, manifest), profile | {"run": None}
     exported |= {"runs": [], "files": list(assets), "inputs": []}
     with workspace.opened(target, None) as (folders, _):
         earlier = destination.look(target)

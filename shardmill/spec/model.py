@@ -11,6 +11,7 @@ from shardmill import limits
 from shardmill.errors import UsageError, listed
 from shardmill.spec import checks
 from shardmill.spec.checks import boolean, either, integer, key, mapping_of, one_of, section, text, texts
+from shardmill.spec.data_checks import Checks
 from shardmill.spec.feature import Feature
 from shardmill.spec.input import Input
 from shardmill.splits import TRAINING
@@ -136,6 +137,7 @@ class Spec:
     pack: Pack | None = key(_pack, is_new=True)
     output: Output = key(section(Output), Output())
     max_rejects: int | str = key(_max_rejects, 0)
+    checks: Checks | None = key(section(Checks), is_new=True)
     types: dict[str, Feature] = dataclasses.field(default_factory=dict)  # `input.types`, which only operators use
     # Every other top-level key, as plain data. The operator of that name declares and checks it.
     operators: dict[str, Any] = dataclasses.field(default_factory=dict)

@@ -17,7 +17,7 @@ from shardmill.rows import BATCH_BYTES
 from shardmill.scratch import shares, spill
 from shardmill.scratch.files import put
 from shardmill.scratch.route import Outbox, Route, Sent
-from shardmill.steps import combine, fates, pack, rejects
+from shardmill.steps import checks, combine, fates, pack, rejects
 from shardmill.steps.encode import Examples, lists_of
 from shardmill.steps.job import Job
 
@@ -30,6 +30,7 @@ class Block(NamedTuple):
     record_bytes: int
     size: int
     path: str
+    sample: tuple[str, int] | None = None  # for `checks`: the path of some of its records, and their number
 
 
 def container(job: Job) -> Container:
@@ -39,7 +40,8 @@ def container(job: Job) -> Container:
 
 def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Block:
     data, checksum, record_bytes = job.once(container).pack(frames)
-    return Block(split, order, checksum, len(frames), record_bytes, len(data), put(job.scratch, data))
+    sample = checks.set_aside(job, split, order, frames)
+    return Block(split, order, checksum, len(frames), record_bytes, len(data), put(job.scratch, data), sample)
 
 
 class Stager:
@@ -59,6 +61,7 @@ class Stager:
         for split, sequences in (examples.unpacked or {}).items():
             tally.tokens[split] = int(sequences.offsets[-1])
             yield pack.stash(self._job, split, order, sequences)
+        tally.counts.update(examples.counts)
         if self._has_user_code:
             assert source is not None
             # What the batch held when it was read is counted from its `Fate`, since it may come twice or never.

@@ -15,7 +15,7 @@ from shardmill.kernels.strings import Strings
 from shardmill.notes import Note
 from shardmill.plan import copies
 from shardmill.rows import Reject, Rows
-from shardmill.steps import combine, fates, label_map, pack, rejects
+from shardmill.steps import checks, combine, fates, label_map, pack, rejects
 from shardmill.steps.job import Job
 
 NOT_YET_PACKED = "With `pack`, a batch has no Examples of its own to serialize. `WriteShards` packs and writes them."
@@ -40,6 +40,7 @@ class Examples:
     unpacked: Mapping[str, Sequences] | None = None  # with `pack`, in place of the frames
     written: int | None = None  # the rows that reached an example, where a frame is not one row
     left_out: Mapping[str, int] = field(default_factory=dict)  # windows that are no examples, by reason
+    counts: Mapping[tuple[str, str, str, bool], int] = field(default_factory=dict)  # for `checks`
 
     @property
     def rows_written(self) -> int:
@@ -95,6 +96,7 @@ def encode(job: Job, batch: Rows, has_user_code: bool = False) -> Iterator[Examp
             {name: count for name, cut in faults.cut.items() if (count := int(cut[faults.good].sum()))},
             replace(rows, columns={}),
             classes=classes,
+            counts=checks.count(job, features, chosen),
         )
         yield _for_packing(examples, to_pack) if to_pack else examples
 

@@ -3,7 +3,6 @@
 A runner may repeat any of this, on a worker that has loaded nothing, and after the staged files have been moved.
 """
 
-import json
 import uuid
 from collections import Counter
 from collections.abc import Iterable
@@ -16,9 +15,9 @@ from shardmill.manifest import SPEC
 from shardmill.plan import copies
 from shardmill.plan.assumed import with_assumptions
 from shardmill.plan.checksums import check_unchanged
-from shardmill.publishing import destination, journal, tfds, workspace
+from shardmill.publishing import destination, journal, retention, tfds, workspace
 from shardmill.spec.render import render
-from shardmill.steps import label_map, sharding
+from shardmill.steps import blocks, checks, label_map, sharding
 from shardmill.steps.describe import manifest_of
 from shardmill.steps.job import Job
 from shardmill.steps.rejects import Tally
@@ -36,6 +35,8 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     check_unchanged(plan.sources)
     tally = sharding.TALLY.load(job.scratch)
     manifest = copies.as_original(plan, manifest_of(job, shards, tally))
+    manifest = checks.passed(job, manifest, tally.counts, job.once(blocks.container))
+    manifest = retention.with_newest_runs(manifest, plan.request.keep_runs)
 
     new_files = label_map.stage(job, manifest, tally.classes)
     if not plan.is_append:
@@ -49,6 +50,10 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     tables = list(dict.fromkeys(entry["path"] for entry in manifest.get("joins", ())))
     manifest["files"] = [*([SPEC, *manifest["tokenizers"]] if plan.is_append else []), *new_files, *tables]
     new_files += tables
+    if profile := manifest.get("profile"):
+        manifest["files"].append(profile["path"])
+        if not (plan.is_append and plan.earlier.manifest and profile == plan.earlier.manifest.get("profile")):
+            new_files.append(profile["path"])
     for path, count in Counter(manifests.listed_files(manifest)).most_common(1):
         if count > 1:  # as a split `train-a0001` and an append to `train` would have it
             raise UsageError(f"Two of the dataset's files would be named {quoted(path)}. Rename the split.")
@@ -58,7 +63,7 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     staged = {shard.entry["path"]: shard.path for shard in shards}
     staged |= {name: job.staged(name) for name in (*vocabularies, *new_files)}
     if manifest["rejects"]:
-        staged[_REJECTS] = _stage_rejects(job, tally)
+        staged[_REJECTS] = _stage_rejects(job, tally, [run["run"] for run in manifest["runs"]])
     job.watch.check()
     journal.publish(job, plan.earlier, manifest, staged, plan.is_append, plan.fingerprint)
 
@@ -101,15 +106,13 @@ def _remove_older_work(job: Job) -> None:
             workspace.remove(work)
 
 
-def _stage_rejects(job: Job, tally: Tally) -> str:
+def _stage_rejects(job: Job, tally: Tally, runs: list[int]) -> str:
     """Under a name of its own: an attempt that overlaps another may find that one's lines already published."""
     plan, path = job.plan, job.staged(uuid.uuid4().hex)
     earlier = plan.earlier.manifest if plan.is_append else None
     with storage.store(path).open_write(path) as file:
-        if earlier and earlier["rejects"] and storage.stat(storage.join(job.output, _REJECTS)):
-            dropped = {entry["path"] for entry in earlier["inputs"] if entry["run"] in plan.dropped_runs}
-            with storage.store(job.output).open_read(storage.join(job.output, _REJECTS)) as lines:
-                file.writelines(line for line in lines if not dropped or json.loads(line)["file"] not in dropped)
+        if earlier:
+            file.writelines(retention.earlier_rejects(job.output, earlier, runs))
         for _, part, _ in sorted(tally.reject_files):
             file.write(storage.read(part))
     return path

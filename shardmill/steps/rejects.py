@@ -22,6 +22,7 @@ class Tally:
     missing: Counter[tuple[str, str]] = field(default_factory=Counter)  # by split and feature
     cut: Counter[str] = field(default_factory=Counter)  # values past `max_length`, by feature
     left_out: Counter[str] = field(default_factory=Counter)  # windows that are no examples, by reason
+    counts: Counter[tuple[str, str, str, bool]] = field(default_factory=Counter)  # for `checks`
     notes: Notes = field(default_factory=Notes)
     has_user_code: bool = False
     classes: set[tuple[int, str]] = field(default_factory=set)  # of boxes: ids with their names
@@ -34,6 +35,7 @@ class Tally:
         self.tokens.update(other.tokens)
         self.packed.update(other.packed)
         self.left_out.update(other.left_out)
+        self.counts.update(other.counts)
         self.has_user_code |= other.has_user_code
         self.blank_rows += other.blank_rows
         self.rejects.update(other.rejects)

@@ -9,7 +9,7 @@ from shardmill.plan.recipe import no_rows
 from shardmill.rows import DROPPED
 from shardmill.scratch.files import Slot
 from shardmill.spec.group import Grouping, grouping_of
-from shardmill.steps import blocks, rejects
+from shardmill.steps import blocks, checks, rejects
 from shardmill.steps.blocks import Block
 from shardmill.steps.job import Job
 
@@ -41,6 +41,7 @@ def assign(job: Job, found: Iterable[Block], tally: rejects.Tally) -> Iterator[S
     by_split: dict[str, list[Block]] = {split: [] for split in job.recipe.splits}
     for block in sorted(found):
         by_split.setdefault(block.split, []).append(block)
+    checks.apportion(job, by_split)
     counts = {split: _shard_count(job, split, own) for split, own in by_split.items()}
     if sum(counts.values()) > limits.SHARDS:
         raise UsageError(f"shards: {sum(counts.values()):,} in all is more than the limit of {limits.SHARDS:,}.")

@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,14 +14,15 @@ from shardmill.errors import DataError, listed
 from shardmill.features.cells import Faults
 from shardmill.grouping import splits, stretches
 from shardmill.grouping import table as tables
-from shardmill.grouping.encoder import BLANK, GroupEncoder
+from shardmill.grouping.encoder import BLANK, PRESENT, STATES, GroupEncoder
 from shardmill.grouping.stretches import Placed
 from shardmill.grouping.windows import Windows
 from shardmill.kernels import order
+from shardmill.kernels.encode import Values
 from shardmill.kernels.sequences import encode_records
 from shardmill.rows import BATCH_BYTES, Rows
 from shardmill.scratch.files import put
-from shardmill.steps import combine, encode, rejects, sorting
+from shardmill.steps import checks, combine, encode, rejects, sorting
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
 
@@ -70,8 +71,19 @@ def stash_rows(job: Job, batch: Rows) -> Iterator[sorting.Run | Account]:
             notes=faults.notes,
             dropped=rows.dropped,
             cut={name: count for name, cut in faults.cut.items() if (count := int(cut[faults.good].sum()))},
+            counts=_counts_for_checks(job, table, faults) if job.plan.spec.checks else {},
         )
         yield Account(put(job.scratch, pickle.dumps(account, pickle.HIGHEST_PROTOCOL)))
+
+
+def _counts_for_checks(job: Job, table: tables.Table, faults: Faults) -> Mapping[Any, int]:
+    """Of each row once, however many windows hold it."""
+    encoder, features = _encoder(job), {}
+    for place, name in enumerate(encoder.features):
+        data, offsets = encoder.column(table, encoder.stored[name].column)
+        features[name] = Values(data, offsets, table[STATES][:, place] == PRESENT)
+    chosen = {split: np.flatnonzero(mask & faults.good) for split, mask in faults.rows.by_split().items()}
+    return checks.count(job, features, chosen)
 
 
 def tasks(job: Job, stashed: Iterable[Any], found: Iterable[Any]) -> Iterator[Any]:

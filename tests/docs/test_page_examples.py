@@ -9,6 +9,7 @@ import pytest
 from tests.docs.pages import ROOT, blocks_of, run_page
 
 PAGES = ["api", "append", "convert", "dataset-format", "inputs", "reading", "records", "report", "safety", "serving"]
+PAGES += ["daily"]
 
 
 @pytest.fixture(autouse=True)

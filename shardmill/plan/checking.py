@@ -1,0 +1,158 @@
+"""Which checks a run has, and all that can be told of them before a row is encoded."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from shardmill.errors import DataError, UsageError, counted, listed, quoted, suggestion
+from shardmill.manifest import Manifest
+from shardmill.names import Names
+from shardmill.plan.copies import Original
+from shardmill.plan.model import Plan
+from shardmill.profiling.subjects import WIDEST_STACK_SHOWN_BY_COLUMN
+from shardmill.spec.data_checks import FAILED, Checks, Limit
+from shardmill.spec.feature import Feature
+from shardmill.spec.model import Spec, from_data, to_data
+from shardmill.spec.syntax import inline
+
+
+def held_checks(plan: Plan) -> Checks | None:
+    """Those of the dataset that the run appends to."""
+    earlier = plan.earlier.manifest if plan.is_append else None
+    return from_data({"checks": earlier["spec"].get("checks")}).checks if earlier else None
+
+
+def settle(plan: Plan, given: Spec) -> None:
+    """An append has the dataset's checks, unless it gives others. `checks: {}` gives none."""
+    held = held_checks(plan)
+    checks = held if given.checks is None else given.checks if to_data(given.checks) else None
+    if isinstance(plan.inherited, Original):
+        if given.checks is not None or (held and not plan.request.skip_checks):
+            advice = "Leave them out" if given.checks is not None else "Add --skip-checks"
+            raise UsageError(f"checks: can't test records that are copied from a dataset. {advice}, or give raw files.")
+        return
+    if held and checks != held:
+        plan.notices.append(f"The dataset's checks change to {inline(to_data(checks) or {})}.")
+    plan.spec, plan.unwanted_columns = replace(plan.spec, checks=checks), given.drop
+    if checks and checks.max_drift is not None and plan.inherited:
+        folder, manifest = plan.inherited
+        if not manifest.get("profile") and not manifest["runs"]:
+            raise UsageError(
+                f"checks.max_drift: {folder} is an export with no profile to compare with. Give --fit-from the "
+                "dataset itself, or export one that was converted with `checks`."
+            )
+
+
+def to_test(plan: Plan) -> Checks:
+    return Checks() if plan.request.skip_checks else plan.spec.checks or Checks()
+
+
+def refuse_empty_files(plan: Plan, given: Spec, names: list[str]) -> None:
+    """An append of nothing but empty files makes no run, and would pass `min_rows` for that reason."""
+    checks = given.checks or held_checks(plan)
+    limit = checks.min_rows if checks and not plan.request.skip_checks else None
+    if names and (fewest := sum(limit.values()) if isinstance(limit, dict) else limit):
+        empty = f"{listed(names)} {'is' if len(names) == 1 else 'are'} empty"
+        raise failure([f"min_rows: there are 0 rows, and the limit is {fewest:,}: {empty}."])
+
+
+def failure(lines: list[str]) -> DataError:
+    head = f"{FAILED} in {counted(len(lines), 'way')}, so nothing is published:"
+    return DataError("\n  ".join([head, *lines]) + "\nTo publish these rows as they are, add --skip-checks.")
+
+
+def check_names(plan: Plan, spec: Spec, splits: list[str]) -> None:
+    """`spec` is resolved."""
+    if spec.checks is None:
+        return
+    try:
+        for key in ("max_drift", "max_unknown", "max_missing"):
+            limits_by_title(getattr(spec.checks, key), spec, key)
+        for split in spec.checks.min_rows if isinstance(spec.checks.min_rows, dict) else ():
+            if split not in splits:
+                raise UsageError(f"checks.min_rows: there is no split {quoted(split)}. {suggestion(split, splits)}")
+    except UsageError as error:
+        raise plan.in_spec(error) from None
+
+
+def column_titles(name: str, feature: Feature) -> list[str]:
+    return [f"{name}[{column}]" for column in feature.columns] if feature.is_stack else []
+
+
+def limits_by_title(limit: Limit | None, spec: Spec, key: str) -> dict[str, float]:
+    """For each feature that has the limit, and for each column of a stack as `name[column]`."""
+    if limit is None:
+        return {}
+    covered = {name: [name] for name in spec.features}
+    for name, feature in spec.features.items():
+        if key != "max_drift" or len(feature.columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:
+            covered[name] += (titles := column_titles(name, feature))
+            covered |= {title: [title] for title in titles}
+    names, limits = Names(covered), dict[str, float]()
+
+    def precedence(pattern: str) -> int:
+        exact = names.find(pattern)
+        return 2 if exact is None else int(exact in spec.features)
+
+    given: Mapping[str, float] = limit if isinstance(limit, dict) else {"*": limit}
+    for pattern in sorted(given, key=precedence):
+        if not (found := names.expand(pattern)):
+            problem = "matches no feature" if "*" in pattern else "is not a feature"
+            raise UsageError(f"checks.{key}: {quoted(pattern)} {problem}. {suggestion(pattern, covered)}")
+        for title in (title for name in found for title in covered[name]):
+            limits.setdefault(title, given[pattern])
+    return limits
+
+
+def new_columns(plan: Plan, inputs: Iterable[str]) -> list[str]:
+    """Those of the run's input that the dataset has not had, and that the command doesn't drop."""
+    if plan.inherited is None:
+        return []
+    manifest, inputs = plan.inherited.manifest, list(inputs)
+    known = Names([*manifest.get("columns", ()), *manifest.get("unused_columns", ()), *_used(plan.spec)])
+    dropped = _dropped(plan, inputs)
+    return [name for name in inputs if not known.has_like(name) and name not in dropped]
+
+
+def unused_columns(plan: Plan, spec: Spec, inputs: list[str]) -> list[str]:
+    """For the manifest, so that they are not new tomorrow. An append adds only those that it drops by name."""
+    earlier = plan.inherited.manifest.get("unused_columns", ()) if plan.inherited else ()
+    used, own = _used(spec), _dropped(plan, inputs) if plan.is_append else inputs
+    return list(dict.fromkeys([*earlier, *(name for name in own if name not in used)]))
+
+
+def _used(spec: Spec) -> set[str]:
+    columns = {column for feature in spec.features.values() for column in feature.columns}
+    return columns.union(filter(None, (spec.split.by, spec.split.column, spec.split.time)))
+
+
+def _dropped(plan: Plan, inputs: list[str]) -> dict[str, None]:
+    names = Names(inputs if plan.unwanted_columns else ())
+    return dict.fromkeys(name for pattern in plan.unwanted_columns for name in names.expand(pattern))
+
+
+def has_drift_limit(plan: Plan) -> bool:
+    return plan.spec.checks is not None and plan.spec.checks.max_drift is not None
+
+
+def oldest_run(manifest: Manifest) -> dict[str, Any] | None:
+    """Of those that have rows."""
+    return next((run for run in manifest["runs"] if run["rows"]["written"]), None)
+
+
+def profiled_run(plan: Plan) -> int | None:
+    """The dataset's own run that an append is compared with. None where the profile came by --fit-from."""
+    earlier = plan.earlier.manifest if plan.is_append else None
+    return (earlier.get("profile") or oldest_run(earlier) or {}).get("run") if earlier else None
+
+
+def is_first_profile(plan: Plan) -> bool:
+    """Whether this run's rows make the stored profile: it is the first, or a correction of the one that did."""
+    if plan.inherited is None:
+        return plan.spec.checks is not None
+    has_profile = has_drift_limit(plan) or "profile" in plan.inherited.manifest
+    return has_profile and profiled_run(plan) in plan.dropped_runs
+
+
+def needs_sample(plan: Plan) -> bool:
+    return is_first_profile(plan) or (plan.inherited is not None and to_test(plan).max_drift is not None)

@@ -1,0 +1,86 @@
+"""Profiles of a sample of records, and such a sample of a run's shards."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from shardmill import storage
+from shardmill.containers import CONTAINERS, container_of
+from shardmill.errors import DataError
+from shardmill.kernels.decode import Decoder, Records, Wanted
+from shardmill.manifest import Manifest
+from shardmill.profiling.profile import Profile, Profiler
+from shardmill.profiling.subjects import Subject
+
+Profiles = dict[str, dict[Subject, Profile]]  # by split
+
+MOST_EXAMPLES = 20_000
+FEWEST_EXAMPLES = 1_000
+_SAMPLE_BYTES = 16 << 20
+_VALUES_HELD = 1_000_000  # between all subjects
+_MOST_SHARDS = 32
+
+
+def sample_size(record_bytes: float) -> int:
+    """How many examples of this mean size a split's profile is made of."""
+    return int(np.clip(_SAMPLE_BYTES / record_bytes, FEWEST_EXAMPLES, MOST_EXAMPLES))
+
+
+def shards_of_run(manifest: Manifest, run: int) -> dict[str, list[dict[str, Any]]]:
+    """By split, leaving out what holds no example."""
+    return {
+        name: own
+        for name, split in manifest["splits"].items()
+        if (own := [shard for shard in split["shards"] if shard["run"] == run and shard["examples"]])
+    }
+
+
+def profiles_of(
+    manifest: Manifest, run: dict[str, Any], samples: Mapping[str, Iterable[Records]], unknown: Mapping[Subject, range]
+) -> Profiles:
+    """Of one of the manifest's runs. `unknown` has each subject's unknown ids."""
+    decoder = Decoder([Wanted(name, stored["dtype"]) for name, stored in manifest["features"].items()])
+    most_values, profiles = max(MOST_EXAMPLES, _VALUES_HELD // len(unknown)), {}
+    for split, shards in shards_of_run(manifest, run["run"]).items():
+        random = np.random.default_rng(list(split.encode()))
+        profilers = {subject: Profiler(subject, ids, most_values, random) for subject, ids in unknown.items()}
+        for records in _batched(samples[split]):
+            columns = decoder.decode(records)
+            for subject, profiler in profilers.items():
+                profiler.add(columns[subject.name])
+        examples, missing = sum(shard["examples"] for shard in shards), run["missing"].get(split, {})
+        profiles[split] = {each: own.finish(examples, missing.get(each.name, 0)) for each, own in profilers.items()}
+    return profiles
+
+
+def _batched(parts: Iterable[Records]) -> Iterator[Records]:
+    waiting: list[Records] = []
+    size = 0
+    for part in filter(len, parts):
+        waiting.append(part)
+        size += len(part.data)
+        if size >= _SAMPLE_BYTES:
+            batch, waiting, size = Records.join(waiting), [], 0
+            yield batch
+    if waiting:
+        yield Records.join(waiting)
+
+
+def sample_of_shards(folder: str, manifest: Manifest, shards: Sequence[dict[str, Any]]) -> Iterator[Records]:
+    """One worker reads them, so of very many it takes some that are evenly spread."""
+    shards = shards[:: -(-len(shards) // _MOST_SHARDS)]
+    total, seen, rows = sum(shard["examples"] for shard in shards), 0, None
+    for shard in shards:
+        path = storage.join(folder, shard["path"])
+        file = CONTAINERS[container_of(manifest)](manifest["compression"]).open(path)
+        for records in file:
+            if rows is None:
+                count = min(total, sample_size(float((records.stops - records.starts).mean()) + 1))
+                rows = np.sort(np.random.default_rng(0).choice(total, count, replace=False))
+            start, stop = np.searchsorted(rows, [seen, seen + len(records)])
+            packed = records[rows[start:stop] - seen].packed()
+            yield Records(packed.data, packed.offsets[:-1], packed.offsets[1:])
+            seen += len(records)
+        if (file.count, file.size) != (shard["examples"], shard["bytes"]):
+            raise DataError(f"{path} is not the shard that the manifest lists. Run `shardmill verify`.")

@@ -1,0 +1,78 @@
+"""`--keep-runs`: a dataset without its oldest runs."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from shardmill import storage
+from shardmill.errors import UsageError, counted, listed
+from shardmill.manifest import Manifest
+from shardmill.publishing import destination, journal
+from shardmill.publishing.folders import Folders
+
+REJECTS = "rejects.jsonl"
+
+
+def with_newest_runs(manifest: Manifest, count: int | None) -> Manifest:
+    """`inputs` keeps those of the dropped runs, so that no append takes them for new ones."""
+    if count is None or len(manifest["runs"]) <= count:
+        return manifest
+    runs = manifest["runs"][-count:]
+    splits = {name: _split(name, split, runs) for name, split in manifest["splits"].items()}
+    lost = {name: manifest["splits"][name]["examples"] - split["examples"] for name, split in splits.items()}
+    if emptied := [name for name, split in splits.items() if lost[name] and not split["examples"]]:
+        raise UsageError(
+            f"--keep-runs {count} would leave no example in {listed(emptied)}, so nothing is published.\n"
+            "Keep more runs, or append rows for that split."
+        )
+    dropped = f"{counted(len(manifest['runs']) - count, 'old run')}, with {counted(sum(lost.values()), 'example')}"
+    kept = manifest | {
+        "rows": {key: sum(run["rows"].get(key, 0) for run in runs) for key in manifest["rows"]},
+        "splits": splits,
+        "rejects": _summed(run["rejects"] for run in runs),
+        "cut": _summed(run.get("cut", {}) for run in runs),
+        "joins": [
+            entry | {"unmatched": sum(run["unmatched"][place] for run in runs)}
+            for place, entry in enumerate(manifest.get("joins", ()))
+        ],
+        "user_code": any(run.get("user_code") for run in runs),
+        "notices": [*manifest["notices"], f"Dropped {dropped}."],
+        "runs": runs,
+    }
+    return {key: value for key, value in kept.items() if value or key not in ("cut", "joins", "user_code")}
+
+
+def _split(name: str, split: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
+    shards = [shard for shard in split["shards"] if shard["run"] >= runs[0]["run"]]
+    missing = _summed(run["missing"].get(name, {}) for run in runs)
+    return split | {"examples": sum(shard["examples"] for shard in shards), "missing": missing, "shards": shards}
+
+
+def _summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    return dict(sorted(sum(map(Counter, counts), Counter()).items()))
+
+
+def earlier_rejects(output: str, earlier: Manifest, runs: Collection[int]) -> Iterator[bytes]:
+    """The lines of a dataset's list of bad rows that are of these runs."""
+    path = storage.join(output, REJECTS)
+    if earlier["rejects"] and storage.stat(path):
+        gone = {run["run"] for run in earlier["runs"]}.difference(runs)
+        dropped = {entry["path"] for entry in earlier["inputs"] if entry["run"] in gone}
+        with storage.store(output).open_read(path) as lines:
+            yield from (line for line in lines if not dropped or json.loads(line)["file"] not in dropped)
+
+
+def drop_old_runs(folders: Folders, count: int) -> bool:
+    """For an append that has nothing new. Says whether it changed the dataset."""
+    earlier = destination.look(folders.output)
+    if earlier.manifest is None or len(earlier.manifest["runs"]) <= count:
+        return False
+    manifest, staged = with_newest_runs(earlier.manifest | {"notices": []}, count), {}
+    manifest["files"] = [name for name in manifest["files"] if name != REJECTS or manifest["rejects"]]
+    if manifest["rejects"] and manifest["rejects"] != earlier.manifest["rejects"]:
+        staged[REJECTS] = path = folders.staged(REJECTS)
+        with storage.store(path).open_write(path) as file:
+            file.writelines(earlier_rejects(folders.output, earlier.manifest, [run["run"] for run in manifest["runs"]]))
+    journal.publish(folders, earlier, manifest, staged, is_append=True)
+    return True
