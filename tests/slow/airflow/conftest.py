@@ -7,12 +7,14 @@ import sys
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 import yaml
 
 DAGS = Path(__file__).parents[3] / "deploy" / "airflow"
+DATE, ASSET = ("execution_date", "dataset") if version("apache-airflow")[0] == "2" else ("logical_date", "asset")
 
 
 @dataclass
@@ -20,6 +22,7 @@ class Run:
     succeeded: bool
     log: str
     tasks: dict
+    tries: dict
 
 
 class Airflow:
@@ -36,6 +39,7 @@ class Airflow:
             "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # the default asks DNS
+            "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "0",
             "SHARDMILL_AIRFLOW_SETTINGS": str(self.settings),
         }
 
@@ -69,16 +73,17 @@ class Airflow:
         done = self.command("dags", "test", dag, day, "--conf", json.dumps(conf))
         print(done.stdout)  # shown if the test fails
         tasks = self._query(
-            "select task_id, t.state from task_instance t join dag_run using (dag_id, run_id) "
-            "where dag_id = ? and date(logical_date) = ?",
+            "select task_id, t.state, try_number from task_instance t join dag_run using (dag_id, run_id) "
+            f"where dag_id = ? and date({DATE}) = ?",
             dag,
             day,
         )
-        return Run(done.returncode == 0, done.stdout, dict(tasks))
+        return Run(done.returncode == 0, done.stdout, *({row[0]: row[at] for row in tasks} for at in (1, 2)))
 
     def announcements(self, asset):
         events = self._query(
-            "select e.extra from asset_event e join asset a on a.id = e.asset_id where a.name = ? order by e.id", asset
+            f"select e.extra from {ASSET}_event e join {ASSET} a on a.id = {ASSET}_id where a.uri = ? order by e.id",
+            asset,
         )
         return [json.loads(extra) for (extra,) in events]
 

@@ -12,9 +12,10 @@ FIRST, SECOND = "2025-03-01", "2025-03-02"
 DAYS = {FIRST: "n,fruit\n1,apple\n2,apple\n3,pear\n", SECOND: "n,fruit\n4,pear\n5,pear\n6,apple\n7,kiwi\n"}
 BAD = "n,fruit\n4,pear\nfive,pear\n"
 FEATURES = {"n": {"type": "int"}, "fruit": {"type": "category"}}
-ALL_DONE = dict.fromkeys(["wait", "convert", "verify", "announce"], "success")
-NOTHING_NEW = ALL_DONE | {"announce": "skipped"}
-CONVERT_FAILED = ALL_DONE | {"convert": "failed", "verify": "upstream_failed", "announce": "upstream_failed"}
+ALL_DONE = dict.fromkeys(["wait", "convert", "verify", "describe", "announce"], "success")
+NOTHING_NEW = ALL_DONE | {"describe": "skipped", "announce": "skipped"}
+VERIFY_FAILED = ALL_DONE | {"verify": "failed", "describe": "upstream_failed", "announce": "upstream_failed"}
+CONVERT_FAILED = VERIFY_FAILED | {"convert": "failed", "verify": "upstream_failed"}
 
 
 def rows(folder):
@@ -83,11 +84,35 @@ def test_a_damaged_day_fails_verify_until_it_is_replaced(airflow, daily):
         file.write(b"damage")
 
     run = airflow.run("shardmill_daily", FIRST)
-    assert (run.succeeded, run.tasks) == (False, ALL_DONE | {"verify": "failed", "announce": "upstream_failed"})
+    assert (run.succeeded, run.tasks) == (False, VERIFY_FAILED)
     assert "train-00000-of-00001.tfrecord.gz" in run.log
 
     assert airflow.run("shardmill_daily", FIRST, replace=True).tasks == ALL_DONE
     assert rows(daily / FIRST) == [(1, 1), (2, 1), (3, 0)]
+
+
+def test_a_failed_check_is_not_retried_and_can_be_skipped_and_old_days_are_dropped(airflow, growing):
+    own = {"output": str(growing), "keep_runs": 1, "schema": f"{airflow.data}/schemas/{{day}}.pbtxt"}
+    airflow.configure(append=own | {"labels": ["team=search"]}, checks={"min_rows": 4, "max_missing": "5%"}, retries=1)
+    airflow.deliver(FIRST, DAYS[SECOND])
+    convert(airflow.data / "incoming" / FIRST / "*.csv", growing, airflow.data / "spec.yaml")
+    before = snapshot(growing)
+
+    airflow.deliver(SECOND, BAD)
+    run = airflow.run("shardmill_append", SECOND)
+    assert (run.tasks, run.tries["convert"]) == (CONVERT_FAILED, 2)
+
+    airflow.deliver(SECOND, "n,fruit\n8,\n9,pear\n")
+    run = airflow.run("shardmill_append", SECOND)
+    assert (run.succeeded, run.tasks, run.tries["convert"]) == (False, CONVERT_FAILED, 1)
+    assert "min_rows: the run writes 2 rows" in run.log and "50% of its values missing" in run.log
+    assert snapshot(growing) == before
+
+    assert airflow.run("shardmill_append", SECOND, skip_checks=True).tasks == ALL_DONE
+    (event,) = airflow.announcements("shardmill_append")
+    assert (event["examples"], event["report"]) == ({"train": 2}, str(growing / "report.html"))
+    assert "Missing in train" in event["findings"]
+    assert 'name: "fruit"' in (airflow.data / "schemas" / f"{SECOND}.pbtxt").read_text()
 
 
 def test_a_day_is_not_converted_before_its_marker_is_there(airflow):

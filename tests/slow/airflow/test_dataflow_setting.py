@@ -35,6 +35,8 @@ def test_the_operator_submits_the_day_to_dataflow_and_follows_that_job(airflow, 
     gcs.put(f"gs://bucket/in/{DAY}/_SUCCESS", b"")
     airflow.configure(
         runner="dataflow",
+        checks={"min_rows": 2},
+        retries=1,
         input="gs://bucket/in/{day}/*.csv",
         ready="gs://bucket/in/{day}/_SUCCESS",
         daily={"output": "gs://bucket/days/{day}", "fit_from": "gs://bucket/reference"},
@@ -43,7 +45,7 @@ def test_the_operator_submits_the_day_to_dataflow_and_follows_that_job(airflow, 
             "region": "europe-west4",
             "temp_location": "gs://bucket/temp",
             "max_num_workers": 7,
-            "labels": {"team": "search"},
+            "labels": ["team=search"],
             "dataflow_endpoint": dataflow.url,
             "no_auth": True,
         },
@@ -66,3 +68,9 @@ def test_the_operator_submits_the_day_to_dataflow_and_follows_that_job(airflow, 
     assert f'Following ["my-project", "europe-west4", "{JOB_ID}"]' in run.log
     (event,) = airflow.announcements("shardmill_daily")
     assert (event["path"], event["examples"]) == (f"gs://bucket/days/{DAY}", {"train": 2})
+
+    gcs.put("gs://bucket/in/2025-03-02/part.csv", b"fruit\npear\n")
+    gcs.put("gs://bucket/in/2025-03-02/_SUCCESS", b"")
+    run = airflow.run("shardmill_daily", "2025-03-02")
+    assert (run.tasks["convert"], run.tries["convert"], len(dataflow.submissions)) == ("failed", 1, 2)
+    assert "min_rows: the run writes 1 row, and the limit is 2." in run.log

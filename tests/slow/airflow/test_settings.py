@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 from datetime import date
@@ -38,9 +39,25 @@ def test_a_local_run_gets_no_dataflow_options(load):
         "input": "/data/incoming/2026-02-03/*.csv",
         "output": "/data/datasets/2026-02-03",
         "fit_from": "/data/datasets/reference",
+        "checks": json.dumps(yaml.safe_load(sample())["checks"]),
+        "skip_checks": False,
         "append": True,
         "replace": None,
     }
+
+
+@pytest.mark.parametrize("labels", [{"a": "b", "n": 1}, ["a=b", "n=1"], "a=b, n=1", [{"a": "b"}, "n=1"]])
+def test_labels_reach_the_operator_as_a_mapping(load, labels):
+    cloud = yaml.safe_load(sample())["dataflow"] | {"labels": labels}
+    options = load(sample(runner="dataflow", dataflow=cloud)).convert_options("append", DAY, replace=False)
+    assert options["labels"] == {"a": "b", "n": "1"}
+
+
+def test_the_day_is_a_parameter_of_a_query_and_never_part_of_its_text(load):
+    query = "SELECT '{day}' FROM t WHERE day = @day"
+    options = load(sample(input=None, ready=None, query=query)).convert_options("append", DAY, replace=True)
+    assert (options["query"], options["parameter"], "input" in options) == (query, ["day=2026-02-03"], False)
+    assert options["replace"] == "bq://query/**/day=2026-02-03"
 
 
 def test_only_the_day_is_filled_in_and_paths_start_at_the_settings_file(load, tmp_path):
@@ -58,6 +75,12 @@ def test_only_the_day_is_filled_in_and_paths_start_at_the_settings_file(load, tm
         (sample(ready=None), "`ready` is missing"),
         (sample(ready="/in/{day}/*.done"), "`ready` must name one file"),
         (sample(first_day="soon"), '`first_day` must be a date such as 2026-01-31, not "soon"'),
+        (sample(query="SELECT @day"), "give either `input` or `query`"),
+        (sample(input=None, query="SELECT 1"), "use the parameter @day"),
+        (sample(checks={"max_drift": 3}), "checks.max_drift: expected a share"),
+        (sample(append={"output": "/out", "keep_runs": 0}), "append.keep_runs: expected at least 1"),
+        (sample(daily={"output": "/{day}", "fit_from": "/r", "keep_runs": 3}), "move `keep_runs` to `append`"),
+        (sample(dataflow={"labels": [3]}), "dataflow.labels: expected a mapping, or a list"),
         (sample(runner="DataFlow"), 'Did you mean "dataflow"?'),
         (sample(daily=None, append=None), "add a `daily` or an `append` section"),
         (sample(input="/data/*.csv"), "`input` must differ from day to day"),
