@@ -1,6 +1,8 @@
 """Columns to the values that are stored for a feature. features/encoder.py is its twin."""
 
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,9 @@ import tensorflow as tf
 from shardmill.exporting import cells, characters, floats, images
 from shardmill.exporting.guard import Guard
 from shardmill.exporting.lists import arranged, cut
+from shardmill.exporting.ordering import has_value
 from shardmill.exporting.tables import Tables
+from shardmill.exporting.takes import Taken, joined_items
 from shardmill.exporting.values import (
     BIGINT,
     FLOAT,
@@ -20,14 +24,17 @@ from shardmill.exporting.values import (
     Tensor,
     Value,
     everywhere,
+    int64,
     texts_of,
 )
 from shardmill.features import vocabulary
 from shardmill.features.base import FeatureType
 from shardmill.features.encoder import Encoder
 from shardmill.features.numbers import given_style
+from shardmill.features.takes import items_taken
 from shardmill.kernels.numbers import Style
 from shardmill.kernels.strings import Strings
+from shardmill.reading import tf_parse
 from shardmill.reading.form import Field
 from shardmill.spec.feature import Feature, Tokenizer
 from shardmill.spec.input import Input
@@ -37,7 +44,7 @@ from shardmill.spec.model import to_data
 _KNOWN_KEYS = {
     *("type", "from", "required", "default", "label", "weight", "separator", "list", "shape", "brackets"),
     *("keep_places", "decimal", "thousands", "scale", "buckets", "unit", "format", "day_first", "vocabulary"),
-    *("hash_buckets", "tokenizer", "lowercase", "max_length", "end_token", "root", "names"),
+    *("hash_buckets", "tokenizer", "lowercase", "max_length", "end_token", "root", "names", "take"),
 }
 
 
@@ -48,6 +55,21 @@ def check_exportable(feature: Feature) -> None:
         raise Inexact("lists of lists" if key == "lengths" else f"`{key}`")
     if feature.type not in _READERS:
         raise Inexact(f"`type: {feature.type}`")
+
+
+def of_whole_cell(feature: Feature) -> Feature:
+    """Without `group`: the feature that gives the list which `take` takes from."""
+    return feature if feature.take is None else replace(feature, take=None, max_length=None)
+
+
+def as_parsed(field: Field, values: tf.RaggedTensor) -> dict[str, Any]:
+    """From each example's flat values to what `tf_parse.parse` gives."""
+    if field.shape is None:
+        return {field.name: values}
+    found = tf_parse.fixed_with_mask(field, values)
+    return (
+        found | {field.mask: ~tf.math.is_nan(found[field.name])} if field.mask and values.dtype.is_floating else found
+    )
 
 
 class FeatureGraph:
@@ -81,6 +103,51 @@ class FeatureGraph:
             return {field.name: dense}
         mask = tf.reshape(tf.repeat(present, field.width), (-1, *field.shape))
         return {field.name: dense, field.mask: ~tf.math.is_nan(dense) if field.dtype == "float32" else mask}
+
+    def flat(
+        self, name: str, columns: Sequence[Column], is_given: Sequence[bool], guard: Guard
+    ) -> tuple[Tensor, Tensor, int]:
+        """All rows' values, with fillers for a missing one; where each row's start; and how many make one item."""
+        field = self._field(name)
+        values = self.stored(field, columns, is_given, guard)[name]
+        if field.shape is None:
+            return values.values, values.row_splits, math.prod(field.frame)
+        bounds = tf.range(tf.shape(values, tf.int64)[0] + 1) * field.width
+        return tf.reshape(values, [-1]), bounds, math.prod(field.shape[1:])
+
+    def taken(
+        self, field: Field, feature: Feature, columns: Sequence[Column], is_given: Sequence[bool], guard: Guard
+    ) -> dict[str, Any]:
+        """As `stored`, of a feature that takes from a cell's list."""
+        values, bounds, frame = self.flat(field.name, columns, is_given, guard)
+        parts, take = self._encoder.parts[field.name], items_taken(feature)
+        taken, default = Taken.of(take, (bounds[1:] - bounds[:-1]) // frame), self._default(parts[0])
+        if default is None and not (feature.is_stack and parts[0].has_nan):
+            present = tf.reduce_any([self.presence(*each, guard) for each in zip(parts, columns, strict=True)], axis=0)
+            taken = taken._replace(counts=tf.where(present, taken.counts, int64(0)))
+        if take.is_index and feature.required and is_given[0]:
+            problem = f"the list is too short for `take: {feature.take}`, and the feature is required"
+            guard.about(feature.columns[0]).refuse(taken.counts == 0, problem)
+        starts = bounds[:-1] // frame
+        if take.is_index and default is not None:  # whose first item goes after all the others
+            starts = tf.where(taken.counts > 0, starts + taken.first, bounds[-1] // frame)
+            has_item = (taken.counts > 0) | (tf.size(default) > 0)
+            taken, values = Taken(0 * starts, int64(has_item), 1), tf.concat([values, default[:frame]], 0)
+        items = tf.range(tf.size(values, tf.int64) // frame + 1) * frame
+        return as_parsed(field, joined_items(values, items, taken.places(starts)))
+
+    def presence(self, part: FeatureType, column: Column, guard: Guard) -> Tensor:
+        """Which rows have a value, whatever the `default`. It finds no faults, and takes any type of feature."""
+        feature, guard = part.feature, replace(guard, faults=[], limits=[])
+        column = arranged(column, feature, part.options.missing, guard)
+        if isinstance(column, Lists):
+            return column.present
+        if feature.type in ("int", "float"):
+            return cells.as_doubles(column, style_of(feature, part.options), guard).valid
+        return self._named(part, column, guard).valid if feature.names else has_value(column)
+
+    def _field(self, name: str) -> Field:
+        return Field.stored(name, self._encoder.parts[name][0].describe(self._fitted))
 
     def _values(self, part: FeatureType, column: Column, guard: Guard) -> Column:
         feature, read = part.feature, _READERS[part.feature.type or ""]

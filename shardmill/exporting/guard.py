@@ -44,8 +44,14 @@ class Guard:
         return replace(self, faults=[])
 
     def for_items(self, lists: Lists) -> "Guard":
-        rows = lists.row_of_items
-        return replace(self, live=tf.gather(self.live, rows), rows=tf.gather(self.rows, rows))
+        return self.take(lists.row_of_items)
+
+    def take(self, places: Tensor) -> "Guard":
+        return replace(self, live=tf.gather(self.live, places), rows=tf.gather(self.rows, places))
+
+    def with_dead_row(self) -> "Guard":
+        """For a last row that stands for none, and is never bad."""
+        return replace(self, live=tf.concat([self.live, [False]], 0), rows=tf.concat([self.rows, int64([0])], 0))
 
     def refuse(self, is_bad: Tensor, problem: str) -> None:
         self.faults.append(Fault(is_bad & self.live, self.rows, f"{self.subject}: {problem}."))

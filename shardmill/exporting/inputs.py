@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import tensorflow as tf
 
@@ -23,6 +23,7 @@ class InputColumn:
     separator: str | None  # where a cell is text that holds several values
     uses: frozenset[str]  # the types that it is read as
     tells_empty_from_missing: bool  # whether that could change a result
+    holds_ints: bool = False  # though it is sent as floats, so that a value can be missing
 
     @classmethod
     def of(cls, name: str, uses: Sequence[Feature], is_declared_int: bool) -> "InputColumn":
@@ -45,6 +46,9 @@ class InputColumn:
             types,
             bool(shapes) and any(each.required or each.default is not None for each in uses),
         )
+
+    def with_room_for_missing(self) -> "InputColumn":
+        return replace(self, dtype=tf.float64, holds_ints=True) if self.dtype == tf.int64 else self
 
     @property
     def spec(self) -> tf.TensorSpec:

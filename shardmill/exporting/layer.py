@@ -59,6 +59,7 @@ class PreprocessingLayer(keras.layers.Layer):
             for name, spec in self.column_specs.items()
         }
 
+    @tf.autograph.experimental.do_not_convert  # or `Dataset.map` warns that it can't
     def __call__(self, columns: Any, **settings: Any) -> Any:
         if not hasattr(columns, "keys"):
             raise UsageError('Give a dict with a batch of each column, such as {"text": ["hello", "goodbye"]}.')

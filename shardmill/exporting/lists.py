@@ -37,9 +37,20 @@ def arranged(column: Column, feature: Feature, missing: Sequence[str], guard: Gu
 
 def only_items(lists: Lists) -> Value:
     """Of lists that have one item or none."""
-    kind, data, valid = lists.items
-    places = tf.where(lists.lengths > 0, lists.splits[:-1], lists.splits[-1])
-    return Value(kind, tf.concat([data, tf.zeros([1], data.dtype)], 0), tf.concat([valid, [False]], 0)).take(places)
+    return _with_missing(lists.items).take(tf.where(lists.lengths > 0, lists.splits[:-1], lists.splits[-1]))
+
+
+def with_missing_row(column: Column) -> Column:
+    """After its last."""
+    if isinstance(column, Value):
+        return _with_missing(column)
+    splits = tf.concat([column.splits, column.splits[-1:]], 0)
+    return Lists(column.items, splits, tf.concat([column.present, [False]], 0))
+
+
+def _with_missing(values: Value) -> Value:
+    kind, data, valid = values
+    return Value(kind, tf.concat([data, tf.zeros([1], data.dtype)], 0), tf.concat([valid, [False]], 0))
 
 
 def _one_or_none(values: Value) -> Lists:

@@ -9,21 +9,24 @@ import tensorflow as tf
 
 from shardmill import manifest as manifests
 from shardmill.errors import UsageError, listed
-from shardmill.exporting import cells, images
-from shardmill.exporting.features import FeatureGraph, check_exportable
+from shardmill.exporting import images
+from shardmill.exporting.examples import Senders, parsed, spread
+from shardmill.exporting.features import FeatureGraph, check_exportable, of_whole_cell
+from shardmill.exporting.groups import GroupGraph, of_one_row
 from shardmill.exporting.guard import Guard
 from shardmill.exporting.inputs import InputColumn, numbers_among
 from shardmill.exporting.requests import RequestGraph
 from shardmill.exporting.shaping import Lineage, Shaper
 from shardmill.exporting.tables import Tables
-from shardmill.exporting.values import VARCHAR, Column, Inexact, Lists, Tensor
+from shardmill.exporting.values import Column, Inexact, Tensor
 from shardmill.features.encoder import Encoder
 from shardmill.features.fitted import Fitted
 from shardmill.formats import FORMATS
+from shardmill.grouping.encoder import GroupEncoder
 from shardmill.operators.base import Context
 from shardmill.operators.stream import Stream
 from shardmill.reading import tf_parse
-from shardmill.reading.form import Form, marked_features
+from shardmill.reading.form import Field, Form, marked_features
 from shardmill.reading.options import check_options
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import from_data
@@ -31,8 +34,10 @@ from shardmill.spec.model import from_data
 # Of a spec. One that isn't listed is refused, so that a new step is never silently skipped.
 _KNOWN_KEYS = {
     *("input", "join", "derive", "split", "where", "unique", "features", "vocabularies", "output"),
-    *("other_columns", "drop", "max_rejects", "checks"),
+    *("other_columns", "drop", "max_rejects", "checks", "group"),
 }
+ROWS = "_rows"
+_NOTHING_LEFT = "No feature that is made from the input's columns is left to serve."
 _TARGETS = ("label", "weight")  # among the readers' options
 
 
@@ -67,23 +72,34 @@ class Preprocessing:
         manifests.check_complete(manifest, folder)
         self._spec = spec = from_data(manifest["spec"])
         self._form, self.tables = form, Tables()
-        self._features = {field.name: self._feature(manifest, field.name) for field in form.fields}
+        self._fields: dict[str, list[Field]] = {}  # by the spec's feature that gives them
+        for field in form.fields:
+            self._fields.setdefault(manifest["features"][field.name].get("lengths_of", field.name), []).append(field)
+        self._features = {name: self._feature(name) for name in self._fields}
+        if not self._features:
+            raise UsageError(_NOTHING_LEFT)
         fitted = Fitted(folder, manifest["vocabularies"], manifest["statistics"])
-        self._graph = FeatureGraph(Encoder(replace(spec, features=self._features), fitted), self.tables)
+        before_take = of_one_row if "group" in spec.operators else of_whole_cell
+        of_cells = {name: before_take(each) for name, each in self._features.items()}
+        self._graph = FeatureGraph(Encoder(replace(spec, features=of_cells), fitted), self.tables)
         context = Context(spec, folder, is_serving=True, joins=manifest.get("joins", ()))
         with _refusing(*self._features):
             for key in manifest["spec"].keys() - _KNOWN_KEYS:
                 raise Inexact(f"`{key}`")
-            self._lineage = Lineage(Stream(manifest.get("columns", ()), context))
+            self._lineage, self._groups = Lineage(stream := Stream(manifest.get("columns", ()), context)), None
+            if "group" in spec.operators:
+                self._groups = GroupGraph(GroupEncoder(spec, fitted), stream, context, self._lineage)
         self._missing, self._had_types = numbers_among(spec.input.missing), FORMATS[manifest["input_format"]].has_types
         self._trims = bool(spec.input.trim)
         self._has_label = any(entry.get("label") for entry in manifest["features"].values())
         self.inputs = self._inputs(manifest.get("inferred_types", ()))
         if not self.inputs:
-            raise UsageError("No feature that is made from the input's columns is left to serve.")
+            raise UsageError(_NOTHING_LEFT)
 
     def from_tensors(self, tensors: Mapping[str, Any]) -> dict[str, Any]:
         """By the input's exact names. A column that is left out is missing."""
+        if self._groups and (lacking := [name for name in self.inputs if name not in tensors]):
+            raise UsageError(f"The batch lacks {listed(lacking)}. The layer of a grouped dataset needs every column.")
         first = next(iter(tensors.values()))
         if isinstance(first, tf.RaggedTensor):
             guard = Guard.of(first.row_lengths())
@@ -94,62 +110,86 @@ class Preprocessing:
         return self._batch(columns, guard, self.inputs if self._has_label else tensors)
 
     def from_examples(self, examples: Tensor) -> dict[str, Any]:
-        guard = Guard.of(examples)
-        columns = RequestGraph(self._missing, self._had_types, self._trims, guard).from_examples(
-            list(self.inputs.values()), examples
-        )
-        return self._batch(columns, guard, self.inputs)
+        wanted = list(self.inputs.values())
+        if self._groups:
+            held, senders, guard = spread(wanted, examples, self._groups.shared)
+        else:
+            held, senders, guard = parsed(wanted, examples), None, Guard.of(examples)
+        columns = RequestGraph(self._missing, self._had_types, self._trims, guard).from_examples(wanted, held)
+        return self._batch(columns, guard, self.inputs, senders)
 
-    def _feature(self, manifest: manifests.Manifest, name: str) -> Feature:
-        with _refusing(name):
+    def _feature(self, name: str) -> Feature:
+        with _refusing(*(field.name for field in self._fields[name])):
             if name not in self._spec.features:
-                raise Inexact("lists of lists" if "lengths_of" in manifest["features"][name] else "what it is made of")
+                raise Inexact("what it is made of")
             check_exportable(self._spec.features[name])
         return self._spec.features[name]
 
     def _inputs(self, inferred: Collection[str]) -> dict[str, InputColumn]:
         uses: dict[str, list[Feature]] = {}
         users: dict[str, dict[str, None]] = {}
-        for name, feature in self._features.items():
-            own = [(each, feature) for each in feature.columns if isinstance(self._lineage.origin(each), str)]
-            typed = [(each, self._spec.types[each]) for each in self._lineage.typed_inputs(feature.columns)]
+        groups, lineage = self._groups, self._lineage
+        looked_at = groups.looked_at(self._features) if groups else []
+        for name in dict.fromkeys([*self._features, *looked_at]):
+            feature = self._spec.features[name]
+            own = [(each, feature) for each in feature.columns if isinstance(lineage.origin(each), str)]
+            typed = [(each, self._spec.types[each]) for each in lineage.typed_inputs(feature.columns)]
             for column, use in own + typed:
                 uses.setdefault(column, []).append(use)
                 users.setdefault(column, {})[name] = None
+        for column in (each for name in (groups.uses if groups else ()) for each in lineage.inputs(name)):
+            uses.setdefault(column, []).append(self._spec.types[column])
+            users.setdefault(column, dict.fromkeys(self._features))
         inputs = {}
         for column in uses:
             declared = None if column in inferred else self._spec.types.get(column)
             with _refusing(*users[column]):
-                inputs[column] = InputColumn.of(column, uses[column], declared is not None and declared.type == "int")
+                found = InputColumn.of(column, uses[column], declared is not None and declared.type == "int")
+            if looked_at:
+                found = replace(found, tells_empty_from_missing=bool(found.shape))
+            inputs[column] = found.with_room_for_missing() if groups and column in groups.answers else found
         return inputs
 
-    def _batch(self, inputs: dict[str, Column], guard: Guard, given: Collection[str]) -> dict[str, Any]:
-        shaper, stored = Shaper(inputs, self._spec, self.tables, guard), dict[str, Any]()
-        for field in self._form.fields:
-            feature, columns, is_given = self._features[field.name], [], []
-            with _refusing(field.name):
-                for name in feature.columns:
-                    if isinstance(origin := self._lineage.origin(name), str):
-                        columns.append(_for_feature(inputs[name], feature, guard.about(name)))
-                    elif feature.type in ("image", "file"):
-                        raise Inexact("a file's content from its path")
-                    else:
-                        columns.append(shaper.column(origin))
-                    sources = [name] if isinstance(origin, str) else self._lineage.typed_inputs([name])
-                    is_given.append(all(each in given for each in sources))
-                stored |= self._graph.stored(field, columns, is_given, guard)
-            if field.encoding == "image":
-                images.check_decodable(stored[field.name], guard.about(feature.columns[0]))
-        return finished(self._form, guard.checked(stored))
+    def _batch(
+        self, inputs: dict[str, Column], guard: Guard, given: Collection[str], senders: Senders | None = None
+    ) -> dict[str, Any]:
+        shaper, stored = Shaper(inputs, self._lineage, self._spec, self.tables, guard), dict[str, Any]()
+        groups, windows = self._groups, None
+        if groups:
+            with _refusing(*self._features):
+                senders = senders or Senders(tf.zeros_like(guard.rows), {})
+                windows = groups.windows(shaper, self._graph, self._features, senders)
+            if (places := groups.item_places(windows)) is not None:
+                stored[ROWS] = places
+        for name, fields in self._fields.items():
+            with _refusing(name):
+                if groups and windows:
+                    stored |= groups.stored(name, fields, shaper, self._graph, windows)
+                else:
+                    stored |= self._of_rows(fields[0], shaper, given)
+            if fields[0].encoding == "image":
+                own = guard.take(windows.last_rows) if windows else guard
+                images.check_decodable(stored[name], own.about(self._features[name].columns[0]))
+        stored = guard.checked(stored)
+        batch = finished(self._form, stored)
+        return batch | {ROWS: _as_places(stored[ROWS], self._form.sequences)} if self.gives_rows else batch
+
+    @property
+    def gives_rows(self) -> bool:
+        """Whether a batch has `_rows`."""
+        return self._groups is not None and not self._spec.operators["group"].get("window")
+
+    def _of_rows(self, field: Field, shaper: Shaper, given: Collection[str]) -> dict[str, Any]:
+        feature = self._features[field.name]
+        is_given = [all(each in given for each in self._lineage.inputs(name)) for name in feature.columns]
+        if feature.take is None:
+            return self._graph.stored(field, shaper.of_feature(feature), is_given, shaper.guard)
+        return self._graph.taken(field, feature, shaper.of_feature(feature), is_given, shaper.guard)
 
 
-def _for_feature(column: Column, feature: Feature, guard: Guard) -> Column:
-    """A request's numbers are seconds, whatever the feature's `unit`."""
-    if feature.type != "timestamp" or (column.items if isinstance(column, Lists) else column).type == VARCHAR:
-        return column
-    if isinstance(column, Lists):
-        return column._replace(items=cells.as_times(column.items, feature, guard.for_items(column)))
-    return cells.as_times(column, feature, guard)
+def _as_places(places: tf.RaggedTensor, sequences: str) -> Any:
+    """Padding is -1, since 0 is a place."""
+    return places if sequences == "ragged" else places.to_sparse() if sequences == "sparse" else places.to_tensor(-1)
 
 
 def _one_for_each_row(tensor: Tensor) -> Tensor:

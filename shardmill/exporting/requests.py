@@ -1,12 +1,13 @@
 """A request's tensors, or its serialized Examples, as columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from shardmill.errors import UsageError, quoted
 from shardmill.exporting import cells, characters
+from shardmill.exporting.examples import Held
 from shardmill.exporting.guard import Guard
 from shardmill.exporting.inputs import InputColumn
 from shardmill.exporting.lists import only_items
@@ -24,6 +25,7 @@ from shardmill.exporting.values import (
     int64,
     is_among,
 )
+from shardmill.kernels.numbers import Style
 
 
 class RequestGraph:
@@ -59,23 +61,10 @@ class RequestGraph:
         flat = tf.RaggedTensor.from_tensor(rows, lengths)
         return self._lists(column, flat.values, flat.row_splits, lengths > 0)
 
-    def from_examples(self, columns: Sequence[InputColumn], examples: Tensor) -> dict[str, Column]:
-        # The raw op, since `tf.io.parse_example` makes the names of its ops from those of the features.
-        parsed = tf.raw_ops.ParseExampleV2(
-            serialized=examples,
-            names=tf.constant([], tf.string),
-            sparse_keys=tf.constant([], tf.string),
-            dense_keys=tf.constant([], tf.string),
-            ragged_keys=tf.constant([column.name for column in columns], tf.string),
-            dense_defaults=[],
-            num_sparse=0,
-            sparse_types=[],
-            ragged_value_types=[column.example_dtype for column in columns],
-            ragged_split_types=[tf.int64] * len(columns),
-            dense_shapes=[],
-        )
+    def from_examples(self, columns: Sequence[InputColumn], held: Mapping[str, Held]) -> dict[str, Column]:
         found: dict[str, Column] = {}
-        for column, data, splits in zip(columns, parsed.ragged_values, parsed.ragged_row_splits, strict=True):
+        for column in columns:
+            data, splits, present = held[column.name]
             lengths, guard = splits[1:] - splits[:-1], self._guard_of(column)
             if column.separator and data.dtype == tf.string:
                 rows = tf.ragged.row_splits_to_segment_ids(splits)
@@ -91,7 +80,6 @@ class RequestGraph:
                 items = items if data.dtype.is_floating else Value(BIGINT, kept.values, items.valid)
                 found[column.name] = Lists(items, kept.row_splits, kept.row_lengths() > 0)
             elif column.shape:
-                present = _has_key(examples, column.name) if column.tells_empty_from_missing else lengths > 0
                 found[column.name] = self._lists(column, data, splits, present)
             else:
                 guard.refuse(lengths > 1, "it has several values, and the dataset takes one")
@@ -126,7 +114,7 @@ class RequestGraph:
         value = Value(DOUBLE, double(data), valid)
         if column.uses - {"float", "timestamp"}:
             cells.check_precision(value, guard, 53 if data.dtype == tf.float64 else 24)
-        return value
+        return cells.as_ints(value, Style(), guard) if column.holds_ints else value
 
 
 def _no_numbers(nothing: Tensor) -> Value:
@@ -137,16 +125,3 @@ def _is_filled(data: Tensor) -> Tensor:
     if data.dtype == tf.string:
         return tf.not_equal(data, "")
     return ~tf.math.is_nan(data) if data.dtype.is_floating else tf.ones_like(data, tf.bool)
-
-
-def _has_key(examples: Tensor, name: str) -> Tensor:
-    """The parser gives an empty list both for one that is there, and for a feature that isn't."""
-
-    def field(messages: Tensor, kind: str, name: str) -> tuple[Tensor, Tensor]:
-        sizes, (values,) = tf.io.decode_proto(messages, f"tensorflow.{kind}", [name], [tf.string])
-        return sizes[..., 0], values
-
-    features = tf.strings.reduce_join(field(examples, "Example", "features")[1], axis=1)
-    counts, entries = field(features, "Features", "feature")
-    keys = tf.strings.reduce_join(field(entries, "Features.FeatureEntry", "key")[1], axis=2)
-    return tf.reduce_any(tf.equal(keys, name) & tf.sequence_mask(counts, tf.shape(keys)[1]), axis=1)

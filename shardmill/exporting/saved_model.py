@@ -12,7 +12,7 @@ from shardmill import manifest as manifests
 from shardmill import storage
 from shardmill.errors import UsageError, listed, suggestion
 from shardmill.exporting import signatures
-from shardmill.exporting.preprocessing import Preprocessing, finished, form_of, with_only
+from shardmill.exporting.preprocessing import ROWS, Preprocessing, finished, form_of, with_only
 from shardmill.exporting.values import Tensor
 from shardmill.reading import tf_parse
 from shardmill.reading.form import Form
@@ -30,14 +30,15 @@ def export_model(folder: str, manifest: manifests.Manifest, model: Any, path: st
     graph = Preprocessing(folder, manifest, with_only(whole, needed))
     unused = with_only(whole, {field.name for field in whole.fields} - needed)
 
-    def predict(batch: dict[str, Any], first: Tensor) -> dict[str, Tensor]:
-        return _outputs(model, _blank_batch(unused, tf.shape(first)[0]) | batch)
+    def predict(batch: dict[str, Any]) -> dict[str, Tensor]:
+        places = {ROWS: _padded(batch.pop(ROWS))} if graph.gives_rows else {}
+        return _outputs(model, _blank_batch(unused, _size_of(batch)) | batch) | places
 
     def serving_default(*columns: Tensor) -> dict[str, Tensor]:
-        return predict(graph.from_tensors(dict(zip(graph.inputs, columns, strict=True))), columns[0])
+        return predict(graph.from_tensors(dict(zip(graph.inputs, columns, strict=True))))
 
     def serving_examples(examples: Tensor) -> dict[str, Tensor]:
-        return predict(graph.from_examples(examples), examples)
+        return predict(graph.from_examples(examples))
 
     names = signatures.input_names(list(graph.inputs))
     specs = [tf.TensorSpec.from_spec(each.spec, names[name].in_python) for name, each in graph.inputs.items()]
@@ -57,6 +58,18 @@ def export_model(folder: str, manifest: manifests.Manifest, model: Any, path: st
 
 def _traced(function: Callable[..., Any], *specs: Any) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def _size_of(batch: dict[str, Any]) -> Tensor:
+    first = next(iter(batch.values()))
+    return first.nrows(tf.int32) if isinstance(first, tf.RaggedTensor) else tf.shape(first)[0]
+
+
+def _padded(places: Any) -> Tensor:
+    """A signature gives only plain tensors."""
+    if isinstance(places, tf.SparseTensor):
+        return tf.sparse.to_dense(places, -1)
+    return places.to_tensor(-1) if isinstance(places, tf.RaggedTensor) else places
 
 
 def _blank_batch(form: Form, count: Any) -> dict[str, Any]:

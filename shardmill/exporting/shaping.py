@@ -14,12 +14,15 @@ from shardmill.exporting.lists import arranged
 from shardmill.exporting.sql.translate import Translation
 from shardmill.exporting.tables import Tables
 from shardmill.exporting.values import DOUBLE, VARCHAR, Column, Inexact, Lists, Tensor, Value, double, from_arrow
+from shardmill.expressions.program import Formula
 from shardmill.expressions.syntax import ROW_CHANCE
 from shardmill.operators.derive import Derive
 from shardmill.operators.formulas import ROW_SPLIT
+from shardmill.operators.group import Group
 from shardmill.operators.join import Join, JoinedTable
 from shardmill.operators.split import Divide
 from shardmill.operators.stream import Stream
+from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec
 
 
@@ -51,10 +54,16 @@ class Lineage:
                     self._made |= {name: Joined(table, name, keys) for name in table.columns}
             elif isinstance(operator, Derive):
                 for formula in operator.formulas:
-                    parents = tuple(map(self.origin, formula.columns.values()))
-                    self._made[formula.name] = Derived(Translation(formula), parents)
-            elif not isinstance(operator, Divide):
+                    self.add(formula.name, formula)
+            elif not isinstance(operator, (Divide, Group)):
                 raise Inexact(f"`{operator.name}`")
+
+    def add(self, name: str, formula: Formula) -> None:
+        self._made[name] = Derived(Translation(formula), tuple(map(self.origin, formula.columns.values())))
+
+    def inputs(self, name: str) -> list[str]:
+        """The input's columns that a column is, or is made from."""
+        return [name] if isinstance(self.origin(name), str) else list(self.typed_inputs([name]))
 
     def origin(self, name: str) -> Origin:
         return self._made.get(name, name)
@@ -74,10 +83,47 @@ class Lineage:
 class Shaper:
     """The columns of one trace."""
 
-    def __init__(self, inputs: Mapping[str, Column], spec: Spec, tables: Tables, guard: Guard) -> None:
-        self._inputs, self._spec, self._tables, self._guard = inputs, spec, tables, guard
+    def __init__(
+        self, inputs: Mapping[str, Column], lineage: Lineage, spec: Spec, tables: Tables, guard: Guard
+    ) -> None:
+        self._inputs, self._lineage, self._spec, self._tables, self.guard = inputs, lineage, spec, tables, guard
         self._columns: dict[Origin, Column] = {}
         self._places: dict[JoinedTable, Tensor] = {}
+
+    def has(self, name: str) -> bool:
+        """Whether the graph takes all that a column is made from."""
+        return all(each in self._inputs for each in self._lineage.inputs(name))
+
+    def is_sent(self, name: str) -> Tensor:
+        """Which rows have a cell in this column of the input."""
+        given = self._inputs[name]
+        return given.present if isinstance(given, Lists) else cells.without(given, self._spec.input.missing).valid
+
+    def of_feature(self, feature: Feature) -> list[Column]:
+        return [self.of_column(name, feature) for name in feature.columns]
+
+    def of_column(self, name: str, feature: Feature) -> Column:
+        """As a feature sees it. A request's numbers are seconds, whatever the feature's `unit`."""
+        if not isinstance(origin := self._lineage.origin(name), str):
+            if feature.type in ("image", "file"):
+                raise Inexact("a file's content from its path")
+            return self.column(origin)
+        column, guard = self._inputs[name], self.guard.about(name)
+        if feature.type != "timestamp" or (column.items if isinstance(column, Lists) else column).type == VARCHAR:
+            return column
+        if isinstance(column, Lists):
+            return column._replace(items=cells.as_times(column.items, feature, guard.for_items(column)))
+        return cells.as_times(column, feature, guard)
+
+    def named(self, name: str) -> Column:
+        return self.column(self._lineage.origin(name))
+
+    def result(self, name: str, rows: Tensor) -> Column:
+        """Of a formula that only these rows reach."""
+        origin = self._lineage.origin(name)
+        assert isinstance(origin, Derived)
+        parents = list(map(self.column, origin.parents))
+        return origin.translation.result(parents, self.guard.only(rows), self._tables)
 
     def column(self, origin: Origin) -> Column:
         """As operators see it."""
@@ -88,16 +134,16 @@ class Shaper:
                 self._columns[origin] = self._joined(origin)
             else:
                 parents = list(map(self.column, origin.parents))
-                self._columns[origin] = origin.translation.result(parents, self._guard, self._tables)
+                self._columns[origin] = origin.translation.result(parents, self.guard, self._tables)
         return self._columns[origin]
 
     def _typed(self, name: str) -> Column:
-        live = self._guard.live
+        live = self.guard.live
         if name == ROW_CHANCE:
             raise Inexact("chance()")
         if name == ROW_SPLIT:
             return Value(VARCHAR, tf.fill(tf.shape(live), ""), live)
-        declared, guard = self._spec.types[name], self._guard.about(name)
+        declared, guard = self._spec.types[name], self.guard.about(name)
         if declared.has_several or declared.shape:
             raise Inexact(f"an expression on the list {quoted(name)}")
         given, style = self._inputs[name], style_of(declared, self._spec.input)
@@ -123,11 +169,7 @@ class Shaper:
         if table not in self._places:
             keys, valid = _key(list(map(self.column, origin.parents)))
             self._places[table] = tf.where(valid, self._tables.find(table, keys, entries, -1) + 1, 0)
-        column, places = self._tables.constant(origin, with_missing_row), self._places[table]
-        if isinstance(column, Value):
-            return column.take(places)
-        items = tf.ragged.range(tf.gather(column.splits, places), tf.gather(column.splits, places + 1))
-        return Lists(column.items.take(items.values), items.row_splits, tf.gather(column.present, places))
+        return self._tables.constant(origin, with_missing_row).take(self._places[table])
 
 
 def _key(columns: list[Column]) -> tuple[Tensor, Tensor]:

@@ -50,6 +50,10 @@ class Lists(NamedTuple):
     def row_of_items(self) -> Tensor:
         return tf.ragged.row_splits_to_segment_ids(self.splits)
 
+    def take(self, places: Tensor) -> "Lists":
+        items = tf.ragged.range(tf.gather(self.splits, places), tf.gather(self.splits, places + 1))
+        return Lists(self.items.take(items.values), items.row_splits, tf.gather(self.present, places))
+
     def ragged(self, data: Tensor) -> tf.RaggedTensor:
         return tf.RaggedTensor.from_row_splits(data, self.splits, validate=False)
 

@@ -36,7 +36,7 @@ class Unique(TypedOperator):
     def __init__(self, given: Columns, context: Context) -> None:
         super().__init__(given, context)
         self.reads_whole_rows = self.settings is True
-        self._names = [] if self.reads_whole_rows else [self.use_typed(name, self.name)[0] for name in self.settings]
+        self.names = [] if self.reads_whole_rows else [self.use_typed(name, self.name)[0] for name in self.settings]
 
     @classmethod
     def check(cls, value: Any, where: str) -> list[str] | bool:
@@ -83,7 +83,7 @@ class Unique(TypedOperator):
         if self.reads_whole_rows:
             return rows, Strings.from_arrow(rows[_WHOLE_ROW])
         faults = Faults(rows)
-        values, rows = self.values(faults, self._names)
+        values, rows = self.values(faults, self.names)
         found = Strings.of([]) if only_checks else keys.key_bytes([cells.filter(faults.good) for cells in values])
         return without_bad(faults, rows), found
 

@@ -28,6 +28,10 @@ class Field:
     frame: tuple[int, ...] = ()  # where the length varies: the shape of each item
     padding: Padding = Padding()
 
+    @classmethod
+    def stored(cls, name: str, entry: Mapping[str, Any]) -> "Field":
+        return cls(name, entry["dtype"], _shape(entry), entry.get("unknown_id"), frame=_frame(entry))
+
     @property
     def width(self) -> int | None:
         return None if self.shape is None else math.prod(self.shape)
@@ -49,11 +53,7 @@ class Form:
 
     @classmethod
     def stored(cls, manifest: Manifest, sequences: str) -> "Form":
-        features = manifest["features"]
-        fields = (
-            Field(name, each["dtype"], _shape(each), each.get("unknown_id"), frame=_frame(each))
-            for name, each in features.items()
-        )
+        fields = (Field.stored(name, each) for name, each in manifest["features"].items())
         return cls(tuple(fields), check_options({"sequences": sequences}).sequences, None, None, None, _lists(manifest))
 
     @classmethod

@@ -80,7 +80,7 @@ def parse(form: Form, records: Any) -> dict[str, Any]:
     batch = {field.name: values for field, values in zip(dense, dense_values, strict=True)}
     for field, values, splits in zip((*ragged, *lists), ragged_values, row_splits, strict=True):
         rows = tf.RaggedTensor.from_row_splits(values, splits, validate=False)
-        batch.update({field.name: rows} if field.shape is None else _fixed_with_mask(field, rows))
+        batch.update({field.name: rows} if field.shape is None else fixed_with_mask(field, rows))
     for field in (each for each in form.fields if each.shape is not None):
         if field.mask and field.dtype == "float32":
             batch[field.mask] = ~tf.math.is_nan(batch[field.name])
@@ -147,7 +147,7 @@ def _parse_sequence_examples(
     return parsed.context_dense_values, values, [*parsed.context_ragged_row_splits, *splits]
 
 
-def _fixed_with_mask(field: Field, rows: Any) -> dict[Any, Any]:
+def fixed_with_mask(field: Field, rows: Any) -> dict[Any, Any]:
     shape = (-1, *(field.shape or ()))
     values = rows.to_tensor(tf.constant(field.fill, rows.dtype), shape=[None, field.width])
     if not field.mask:

@@ -51,19 +51,19 @@ class GroupServer:
         group = stream.find(Group)
         assert isinstance(encoder, GroupEncoder) and group is not None
         self._encoder, self._stream, self._missing = encoder, stream, context.spec.input.missing
-        self._where = Where(stream.columns, context) if Where.is_in(context.spec) else None
-        self._unique = Unique(stream.columns, context) if Unique.is_in(context.spec) else None
-        self._filters = [each for each in (self._where, self._unique) if each]
+        self.where = Where(stream.columns, context) if Where.is_in(context.spec) else None
+        self.unique = Unique(stream.columns, context) if Unique.is_in(context.spec) else None
+        self._filters = [each for each in (self.where, self.unique) if each]
         features, by = encoder.features, set(group.by)
         sources = {name: set(stream.sources(each.columns)) for name, each in features.items()}
         # Each label that a request needn't hold, with the inputs that tell its values for some of the rows.
-        self._labels = {
+        self.labels = {
             name: [other for other in features if not features[other].is_marked and sources[other] >= sources[name]]
             for name, each in features.items()
             if each.label and not by.issuperset(each.columns)
         }
         lists = {take for take in encoder.takes.values() if not take.is_index}
-        self._items = lists.pop() if len(lists) == 1 else None
+        self.items = lists.pop() if len(lists) == 1 else None
 
     @property
     def inputs_used(self) -> list[str]:
@@ -99,14 +99,14 @@ class GroupServer:
         self._check_inputs(batches, windows, in_order, rows)
 
         features = windows.values(np.arange(len(lengths)))
-        for name in self._labels:
+        for name in self.labels:
             is_asked = self._to_predict(name, lengths)
             is_held = np.concatenate([self._holds(name, each) for each in batches])[in_order]
             if not with_labels and (is_asked & is_held).any():
                 raise self._holds_label(name, rows[is_asked & is_held].min())
         self._leave_out_unknown(features, windows, table[STATES], with_labels)
-        first, counts = self._items.rows(lengths) if self._items else (0 * lengths, lengths)
-        items = places_of(starts + first, counts, self._items.step if self._items else 1)
+        first, counts = self.items.rows(lengths) if self.items else (0 * lengths, lengths)
+        items = places_of(starts + first, counts, self.items.step if self.items else 1)
         return Served(features, len(lengths), None if has_window else Column(rows[items], counts))
 
     def _grouped(self, batches: Sequence[Batch]) -> tuple[np.ndarray, np.ndarray]:
@@ -133,7 +133,7 @@ class GroupServer:
     def _to_predict(self, label: str, lengths: np.ndarray) -> np.ndarray:
         """As `_taken`, without the rows whose value an input holds."""
         mask = self._taken(label, lengths)
-        for name in self._labels[label]:
+        for name in self.labels[label]:
             mask &= ~self._taken(name, lengths)
         return mask
 
@@ -141,7 +141,7 @@ class GroupServer:
         """By place in the request, the rows that `where` and `unique` keep. They spare the rows to predict."""
         lengths = np.minimum(sizes, self._encoder.grouping.lengths[1])
         offsets, is_asked = offsets_of(lengths), np.zeros(lengths.sum(), np.bool_)
-        for name in self._labels:
+        for name in self.labels:
             is_asked |= self._to_predict(name, lengths)
         asked = np.append(np.flatnonzero(is_asked), offsets[-1])
         spared = np.maximum(offsets[1:] - asked[np.searchsorted(asked, offsets[:-1])], 0)
@@ -149,14 +149,14 @@ class GroupServer:
         is_kept = np.zeros(len(rows), np.bool_)
         is_kept[rows[places_of(np.cumsum(sizes) - spared, spared, 1)]] = True
         earlier = [self._with_whole_rows(each).filter(~is_kept[each.shaped.lines]) for each in batches]
-        if self._where:
-            kept = [each for rows in earlier for each in self._where.apply(rows)]
+        if self.where:
+            kept = [each for rows in earlier for each in self.where.apply(rows)]
             refuse_first([reject for each in kept for reject in each.rejects])
             self._check_where(batches[0].given, sum(map(len, earlier)), sum(map(len, kept)))
             earlier = kept
         lines = np.concatenate([each.lines for each in earlier])
-        if self._unique:
-            keyed = list(map(self._unique.keyed, earlier))
+        if self.unique:
+            keyed = list(map(self.unique.keyed, earlier))
             refuse_first([reject for each, _ in keyed for reject in each.rejects])
             equal = equal_places(concatenated([keys for _, keys in keyed]))[in_order := np.argsort(lines)]
             lines = lines[in_order][np.unique(equal, return_index=True)[1]]
@@ -168,8 +168,8 @@ class GroupServer:
         return replace(batch.shaped, columns=batch.shaped.columns | {n: c for each in added for n, c in each.items()})
 
     def _check_where(self, given: Rows, before: int, after: int) -> None:
-        assert self._where is not None
-        absent = [name for name in self._stream.sources(sorted(self._where.uses)) if name not in given.columns]
+        assert self.where is not None
+        absent = [name for name in self._stream.sources(sorted(self.where.uses)) if name not in given.columns]
         if absent and before and not after:
             raise DataError(f"`where` leaves none of the earlier rows, as the request has no {listed(absent)}.")
 
@@ -220,7 +220,7 @@ class GroupServer:
         places = {name: place for place, name in enumerate(self._encoder.features)}
         for key, (name, *_) in self._encoder.stored.items():
             feature = self._encoder.features[name]
-            if name in self._labels and not with_labels:
+            if name in self.labels and not with_labels:
                 features[key] = replace(features[key], present=np.zeros(len(windows), np.bool_))
             elif feature.label or (feature.weight and name in self._encoder.strict):
                 is_whole = windows.taken[name].count_marked(states[:, places[name]] > 0) == 0

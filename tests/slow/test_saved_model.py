@@ -8,19 +8,26 @@ from pathlib import Path
 
 import pytest
 
-from tests.shardmill.exporting import against_duckdb, agreement
+from tests.shardmill.exporting import against_duckdb, agreement, random_groups
 from tests.shardmill.exporting.random_specs import random_case
 
 SCRIPT = Path(agreement.__file__).with_name("ask_saved_model.py")
 SEEDS = int(os.environ.get("EXPORT_SEEDS", "24"))
+AT_ONCE = 6  # models for each start of TensorFlow
 
 
-def test_saved_models_agree_with_transform_where_there_is_only_tensorflow(tmp_path):
+def asks_of_rows(seed, inputs, folder):
+    return agreement.asks_of(random_case(seed, inputs), folder)
+
+
+@pytest.mark.parametrize("asks_of", [asks_of_rows, random_groups.asks_of], ids=["rows", "groups"])
+@pytest.mark.parametrize("first", range(0, SEEDS, AT_ONCE))
+def test_saved_models_agree_with_transform_where_there_is_only_tensorflow(tmp_path, asks_of, first):
     asks = {}
-    for seed in range(SEEDS):
+    for seed in range(first, min(first + AT_ONCE, SEEDS)):
         (inputs := tmp_path / "inputs").mkdir()
         folder = str(tmp_path / f"model-{seed}")
-        asks[folder] = agreement.asks_of(random_case(seed, inputs), folder)
+        asks[folder] = asks_of(seed, inputs, folder)
         shutil.rmtree(inputs)
     requests, answers = tmp_path / "requests", tmp_path / "answers"
     requests.write_bytes(pickle.dumps({folder: [ask[:2] for ask in each] for folder, each in asks.items()}))

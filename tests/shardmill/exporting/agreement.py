@@ -27,6 +27,7 @@ class Ask(NamedTuple):
     signature: str
     inputs: dict  # of NumPy arrays
     expected: dict | None  # None: it must raise
+    bad_row: int | None = 1  # that the error names. None: any
 
 
 def asks_of(case, folder):
@@ -47,7 +48,7 @@ def asks_of(case, folder):
             return dataset.transform(rows, **options)
 
     def by_default(rows):
-        return {name: _tensor([row[name] for row in rows], spec) for name, spec in specs.items()}
+        return {name: tensor_of([row[name] for row in rows], spec) for name, spec in specs.items()}
 
     def by_examples(rows):
         return {"examples": np.array([example_of(row, kinds) for row in rows], object)}
@@ -69,9 +70,9 @@ def asks_of(case, folder):
 def check(ask, answer):
     """`answer` is a dict of arrays, or an error's message."""
     if ask.expected is None:
-        assert "rows[1], " in str(answer)
+        assert ("rows[" if ask.bad_row is None else f"rows[{ask.bad_row}], ") in str(answer), ask.inputs
     else:
-        assert not isinstance(answer, str), answer
+        assert not isinstance(answer, str), (answer, ask.inputs)
         assert_same(answer, ask.expected)
 
 
@@ -119,7 +120,7 @@ def _bytes(cell):
     return cell if isinstance(cell, bytes) else str(cell).encode()
 
 
-def _tensor(cells, spec):
+def tensor_of(cells, spec):
     is_text = spec.dtype == tf.string
     lists = [[] if cell is None else cell if isinstance(cell, list) else [cell] for cell in cells]
     shape = [-1 if size is None else size for size in spec.shape[1:]]
