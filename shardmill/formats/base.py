@@ -99,6 +99,9 @@ class Format:
     def scan(self, source: Source, piece: Piece) -> Any:
         """What `align_cuts` needs to know of a piece."""
 
+    def checksum_in(self, scanned: Any) -> tuple[int, int, int] | None:
+        """If the scan has read the bytes anyway: their start, their stop and their CRC-32C."""
+
     def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         """A file's pieces, each moved to start at a row and given its line."""
         return list(pieces)

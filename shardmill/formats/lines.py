@@ -14,6 +14,7 @@ from shardmill.errors import DataError
 from shardmill.formats import streams
 from shardmill.formats.base import Format, Layout, Piece, Source, even_cuts
 from shardmill.kernels import csv
+from shardmill.kernels.crc import crc32c
 from shardmill.rows import Rows, batch_bytes
 
 _PEEK_BYTES = 1 << 16
@@ -39,6 +40,7 @@ class _Followed(NamedTuple):
     start: int
     stop: int
     by_state: dict[int, csv.Scan]  # for each state in which the piece could start
+    checksum: int = 0
 
 
 class LinesFormat(Format):
@@ -100,7 +102,11 @@ class LinesFormat(Format):
             if stop - row_start > limits.ROW_BYTES + 2:
                 raise DataError(f"{source.path}: the row at byte {row_start:,} {limits.ROW_TOO_LONG}.")
         data = storage.read(source.path, start, stop)
-        return _Followed(start, stop, {state: csv.scan(data, layout.dialect, state) for state in states})
+        by_state = {state: csv.scan(data, layout.dialect, state) for state in states}
+        return _Followed(start, stop, by_state, crc32c(data) if source.crc32c is None else 0)
+
+    def checksum_in(self, scanned: _Followed) -> tuple[int, int, int]:
+        return scanned.start, scanned.stop, scanned.checksum
 
     def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         if pieces[0].stop is None:

@@ -1,11 +1,13 @@
 """Scan: makes the plan's cuts exact, numbers their lines, and checksums the inputs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shardmill.formats.base import Piece
+from shardmill.formats.base import Piece, Source
 from shardmill.kernels.crc import join_crc32c
 from shardmill.plan.checksums import checksum_of_range, checksums_of_files
 from shardmill.plan.make import unpacking_folder
@@ -38,6 +40,9 @@ def scan(job: Job, number: int) -> Iterator[Scanned]:
         if piece.stop is None and source.size <= _SMALL_FILE_BYTES:
             small.append(piece.source)
             continue
+        if piece in scans and (known := reader.checksum_in(scans[piece])):
+            checksums.append((piece.source, *known))
+            continue
         start, stop = job.once(_checksum_ranges)[piece]
         for first in range(start, stop, _CHECKSUM_BYTES):
             job.watch.check()
@@ -67,19 +72,29 @@ def _checksum_ranges(job: Job) -> dict[Piece, tuple[int, int]]:
     return ranges
 
 
+def _joined(sources: Sequence[Source], ranges: np.ndarray) -> list[int]:
+    """Each file's checksum, from those of its ranges. What none of them holds, such as a header, is read here."""
+    checksums, sizes = np.array([(source.crc32c or 0, source.size) for source in sources], np.int64).reshape(-1, 2).T
+    is_whole = (ranges[:, 1] == 0) & (ranges[:, 2] == sizes[ranges[:, 0]])
+    checksums[ranges[is_whole, 0]] = ranges[is_whole, 3]
+    for index, own in groupby(sorted(ranges[~is_whole].tolist()), itemgetter(0)):
+        crc, done, size = 0, 0, sources[index].size
+        for _, start, stop, part in [*(each for each in own if each[1] < each[2]), (index, size, size, 0)]:
+            if start > done:
+                crc = join_crc32c(crc, checksum_of_range(sources[index].path, done, start), start - done)
+            crc, done = join_crc32c(crc, part, stop - start), stop
+        checksums[index] = crc
+    return checksums.tolist()
+
+
 def exact_chunks(job: Job, results: Iterable[Scanned]) -> Iterator[Chunk]:
     plan, reader = job.plan, job.plan.reader
     scans: dict[Piece, Any] = {}
-    later_ranges = []
-    checksums = np.array([source.crc32c or 0 for source in plan.sources])
+    ranges = [np.empty((0, 4), np.int64)]
     for result in results:
         scans |= result.scans
-        is_first = result.checksums[:, 1] == 0
-        checksums[result.checksums[is_first, 0]] = result.checksums[is_first, 3]
-        later_ranges += result.checksums[~is_first].tolist()
-    for index, start, stop, crc in sorted(later_ranges):
-        checksums[index] = join_crc32c(checksums[index], crc, stop - start)
-    CHECKSUMS.save(job.scratch, checksums.tolist())
+        ranges.append(result.checksums)
+    CHECKSUMS.save(job.scratch, _joined(plan.sources, np.concatenate(ranges)))
 
     exact: dict[Piece, Piece] = {}
     for index, pieces in _pieces_by_source(job).items() if scans else ():

@@ -36,23 +36,39 @@ static inline u32 crc_of_word(u32 crc, u64 word) {
 }
 #endif
 
+i64 crc32c_join(i64 first, i64 second, i64 second_size);
+
 #ifdef CRC_OF_WORD
-WITH_INSTRUCTION static u32 extend_by_words(u64 crc, const u8 *data, i64 words) {
-    for (i64 i = 0; i < words; i++) crc = CRC_OF_WORD(crc, load64(data + 8 * i));
+enum { LONG_RUN = 1 << 16 };
+
+/* Of at least eight bytes. Those before the whole words go in as one word that starts with zeros. */
+WITH_INSTRUCTION static u32 extend_by_words(u64 crc, const u8 *data, i64 size) {
+    const int odd_bits = size % 8 * 8;
+    crc = CRC_OF_WORD(0, (load64(data) ^ crc) << 1 << (63 - odd_bits)) ^ crc >> odd_bits;
+    for (i64 at = size % 8; at < size; at += 8) crc = CRC_OF_WORD(crc, load64(data + at));
     return (u32)crc;
+}
+
+/* The instruction can start three times before it ends once. */
+WITH_INSTRUCTION static u32 extend_in_thirds(u64 first, const u8 *data, i64 size) {
+    const i64 third = (size / 24 - 1) * 8;
+    u64 second = ~0u, last = ~0u;
+    for (const u8 *p = data; p < data + third; p += 8) {
+        first = CRC_OF_WORD(first, load64(p));
+        second = CRC_OF_WORD(second, load64(p + third));
+        last = CRC_OF_WORD(last, load64(p + 2 * third));
+    }
+    last = extend_by_words(last, data + 3 * third, size - 3 * third);
+    return ~(u32)crc32c_join(crc32c_join((u32)~first, (u32)~second, third), (u32)~last, size - 2 * third);
 }
 #endif
 
 i64 crc32c(const u8 *data, i64 size, i64 previous) {
     u32 crc = ~(u32)previous;
-    i64 done = 0;
 #ifdef CRC_OF_WORD
-    if (HAS_INSTRUCTION) {
-        crc = extend_by_words(crc, data, size / 8);
-        done = size / 8 * 8;
-    }
+    if (size >= 8 && HAS_INSTRUCTION) return (u32) ~(size < LONG_RUN ? extend_by_words : extend_in_thirds)(crc, data, size);
 #endif
-    for (; done < size; done++) crc = (crc >> 8) ^ byte_table[(crc ^ data[done]) & 0xff];
+    for (i64 at = 0; at < size; at++) crc = (crc >> 8) ^ byte_table[(crc ^ data[at]) & 0xff];
     return (u32)~crc;
 }
 

@@ -31,6 +31,13 @@ static inline int is_small_scalar(const Column *column) {
     return column->kind != BYTES && !column->row_offsets && column->width == 1 && column->key_size <= 16;
 }
 
+/* The size of a row's one string if it is as short as that, and otherwise -1. */
+static inline i64 short_string_size(const Column *column, i64 row) {
+    if (column->kind != BYTES || column->row_offsets || column->width != 1 || column->key_size > 16) return -1;
+    const i64 size = column->byte_offsets[row + 1] - column->byte_offsets[row];
+    return size < 128 - 16 - 6 ? size : -1;
+}
+
 static inline i64 scalar_size(const Column *column, i64 row) {
     return column->kind == FLOATS ? 4 : varint_size(((const u64 *)column->values)[row]);
 }
@@ -41,30 +48,41 @@ i64 measure_examples(const Column *columns, i64 column_count, const i64 *rows, i
     for (i64 c = 0; c < column_count; c++) {
         const Column column = columns[c];
         const int small = is_small_scalar(&column);
-        for (i64 i = 0; i < count; i++)
-            if (!column.present || column.present[rows[i]])
-                bodies[i] += small ? 8 + column.key_size + scalar_size(&column, rows[i])
-                                   : field_size(shape_of(&column, rows[i]).entry);
+        for (i64 i = 0; i < count; i++) {
+            if (column.present && !column.present[rows[i]]) continue;
+            const i64 size = small ? scalar_size(&column, rows[i]) : short_string_size(&column, rows[i]);
+            bodies[i] += size >= 0 ? 8 + column.key_size + size : field_size(shape_of(&column, rows[i]).entry);
+        }
     }
     offsets[0] = 0;
     for (i64 i = 0; i < count; i++) offsets[i + 1] = offsets[i] + FRAME_BYTES + field_size(bodies[i]);
     return offsets[count];
 }
 
+/* All that comes before one value of `size` bytes, where every length fits one byte. */
+static inline u8 *open_small_feature(u8 *out, const Column *column, u64 size) {
+    const u64 list_tag = column->kind << 3 | 2, key_size = column->key_size;
+    out[0] = 0x0a, out[1] = (u8)(key_size + 6 + size);
+    memcpy(out + 2, column->key, 16);
+    store64(out + 2 + key_size, 0x12 | (size + 4) << 8 | list_tag << 16 | (size + 2) << 24 | 0x0aULL << 32 | size << 40);
+    return out + 8 + key_size;
+}
+
 static inline u8 *put_small_scalar(u8 *out, const Column *column, i64 row) {
-    u64 size = scalar_size(column, row), list_tag = column->kind << 3 | 2;
-    out = put_field(out, 1, column->key_size + 6 + size);
-    memcpy(out, column->key, 16);
-    out += column->key_size;
-    store64(out, 0x12 | (size + 4) << 8 | list_tag << 16 | (size + 2) << 24 | 0x0aULL << 32 | size << 40);
-    if (column->kind == INTS) return put_varint(out + 6, ((const u64 *)column->values)[row]);
-    store32(out + 6, ((const u32 *)column->values)[row]);
-    return out + 10;
+    if (column->kind == INTS) {
+        const u64 value = ((const u64 *)column->values)[row];
+        return put_varint(open_small_feature(out, column, varint_size(value)), value);
+    }
+    store32(out = open_small_feature(out, column, 4), ((const u32 *)column->values)[row]);
+    return out + 4;
 }
 
 static u8 *put_feature(u8 *out, const Column *column, i64 row) {
-    const Shape s = shape_of(column, row);
     const u8 *values = column->values;
+    const i64 short_size = short_string_size(column, row);
+    if (short_size >= 0)
+        return copy_short(open_small_feature(out, column, short_size), values + column->byte_offsets[row], short_size);
+    const Shape s = shape_of(column, row);
     out = put_field(out, 1, s.entry);
     memcpy(out, column->key, column->key_size);
     out = put_field(put_field(out + column->key_size, 2, field_size(s.list)), (int)column->kind, s.list);
@@ -82,6 +100,12 @@ static u8 *put_feature(u8 *out, const Column *column, i64 row) {
     return out;
 }
 
+enum { SEALING_LAG = 4 };
+
+static inline void seal(u8 *frames, const i64 *offsets, i64 i) {
+    seal_frame(frames + offsets[i], offsets[i + 1] - offsets[i] - FRAME_BYTES);
+}
+
 /* `frames` has 16 spare bytes at its end. */
 i64 write_examples(const Column *columns, i64 column_count, const i64 *rows, i64 count, const i64 *bodies,
                    const i64 *offsets, u8 *frames) {
@@ -91,14 +115,10 @@ i64 write_examples(const Column *columns, i64 column_count, const i64 *rows, i64
         for (const Column *column = columns; column < columns + column_count; column++)
             if (!column->present || column->present[row])
                 out = is_small_scalar(column) ? put_small_scalar(out, column, row) : put_feature(out, column, row);
-        store64(frames + offsets[i], field_size(bodies[i]));
+        /* Some frames later, when the stores have settled and the bytes are still in the cache. */
+        if (i >= SEALING_LAG) seal(frames, offsets, i - SEALING_LAG);
     }
-    for (i64 i = 0; i < count; i++) {
-        u8 *frame = frames + offsets[i];
-        i64 size = offsets[i + 1] - offsets[i] - FRAME_BYTES;
-        store32(frame + 8, masked_crc32c(frame, 8));
-        store32(frame + 12 + size, masked_crc32c(frame + 12, size));
-    }
+    for (i64 i = count < SEALING_LAG ? 0 : count - SEALING_LAG; i < count; i++) seal(frames, offsets, i);
     return 0;
 }
 

@@ -180,7 +180,8 @@ i64 parse_ints(const i64 *offsets, const u8 *data, i64 count, const Style *marks
         u64 digits;
         i64 decimals;
         if (p < end && offsets[i + 1] >= 8 && read_short(p, end, -1, &digits, &decimals)) {
-            out[i] = *p == '-' ? -(i64)digits : (i64)digits, status[i] = OK;
+            const i64 is_negative = *p == '-';
+            out[i] = ((i64)digits ^ -is_negative) + is_negative, status[i] = OK;
             continue;
         }
         Number n;
@@ -199,7 +200,9 @@ i64 parse_floats(const i64 *offsets, const u8 *data, i64 count, const Style *mar
         u64 digits;
         i64 decimals;
         if (p < end && offsets[i + 1] >= 8 && read_short(p, end, style.decimal, &digits, &decimals)) {
-            out[i] = (float)((double)(i64)digits / TENS[decimals]) * (float)(1 - 2 * (*p == '-')), status[i] = OK;
+            const float value = (float)((double)(i64)digits / TENS[decimals]);
+            /* Signs follow no pattern, so the bit is set without a branch. */
+            store32((u8 *)(out + i), load32((const u8 *)&value) | (u32)(*p == '-') << 31), status[i] = OK;
             continue;
         }
         Number n;
