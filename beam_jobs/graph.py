@@ -9,32 +9,30 @@ from beam_jobs.transforms import (
     FindDuplicates,
     FindLastRows,
     InferSpec,
-    KeepShaped,
+    Passes,
     ReadRows,
     ScanChunks,
     TakeVocabularies,
     WriteShards,
 )
 from shardmill.plan import recipe, shaping
-from shardmill.steps import keep, survey
+from shardmill.steps import survey
 from shardmill.steps.job import Job
 
 
 def conversion(pipeline: beam.Pipeline, job: Job) -> None:
-    """The whole job. Each pass reads the input anew, once the last is `done`, so no rows are held between stages."""
+    """The whole job. Each pass starts once the last is `done`, so the runner holds no rows between stages."""
     chunks = pipeline | ScanChunks(job)
-    done = _prepared(chunks, job)
-    if keep.is_worthwhile(job.plan):
-        chunks = chunks | "ReadToShape" >> ReadRows(job, done, "Shaping") | KeepShaped(job)
+    done, passes = _prepared(chunks, job), Passes(chunks, job)
     if recipe.needs_rows(job.plan):
-        done = chunks | "ReadToInfer" >> ReadRows(job, done, "Inferring") | InferSpec(job, is_prepared=True)
+        done = passes.rows("ReadToInfer", "Inferring", done) | InferSpec(job, is_prepared=True)
     if job.plan.spec.split.last:
-        done = chunks | "ReadToHoldOut" >> ReadRows(job, done, "Splitting") | FindLastRows(job)
+        done = passes.rows("ReadToHoldOut", "Splitting", done) | FindLastRows(job)
     if survey.needs_rows(job.plan):
-        done = chunks | "ReadToFit" >> ReadRows(job, done, "Fitting") | BuildVocabularies(job, done, True)
+        done = passes.rows("ReadToFit", "Fitting", done) | BuildVocabularies(job, done, True)
     else:
         done = pipeline | TakeVocabularies(job, done)
-    _ = chunks | "ReadToEncode" >> ReadRows(job, done, "Encoding") | EncodeExamples(job) | WriteShards(job)
+    _ = passes.rows("ReadToEncode", "Encoding", done) | EncodeExamples(job) | WriteShards(job)
 
 
 def inference(pipeline: beam.Pipeline, job: Job) -> None:

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from transforms.encode import EncodeExamples
     from transforms.fit import BuildVocabularies, TakeVocabularies
     from transforms.infer import DeclareColumns, InferSpec
-    from transforms.operate import FindDuplicates, FindLastRows, KeepShaped
+    from transforms.operate import FindDuplicates, FindLastRows
+    from transforms.passes import Passes
     from transforms.read import ReadRows, ScanChunks
     from transforms.write import WriteShards
 else:
@@ -18,7 +19,8 @@ else:
     from beam_jobs.transforms.encode import EncodeExamples
     from beam_jobs.transforms.fit import BuildVocabularies, TakeVocabularies
     from beam_jobs.transforms.infer import DeclareColumns, InferSpec
-    from beam_jobs.transforms.operate import FindDuplicates, FindLastRows, KeepShaped
+    from beam_jobs.transforms.operate import FindDuplicates, FindLastRows
+    from beam_jobs.transforms.passes import Passes
     from beam_jobs.transforms.read import ReadRows, ScanChunks
     from beam_jobs.transforms.write import WriteShards
 
@@ -29,7 +31,7 @@ __all__ = [
     "FindDuplicates",
     "FindLastRows",
     "InferSpec",
-    "KeepShaped",
+    "Passes",
     "ReadRows",
     "ScanChunks",
     "TakeVocabularies",

@@ -7,12 +7,12 @@ import apache_beam as beam
 from shardmill import operators
 from shardmill.errors import UsageError
 from shardmill.rows import Rows
-from shardmill.steps import admit, keep, operate
+from shardmill.steps import admit, operate
 from shardmill.steps.job import Job
 
 from .exchange import Exchange, route_of
 from .steps import Accumulate, each
-from .trail import Trail, marked, trail_of
+from .trail import marked, trail_of
 
 
 def admitted(job: Job, rows: beam.PCollection) -> beam.PCollection:
@@ -51,17 +51,6 @@ def divided(job: Job, rows: beam.PCollection) -> beam.PCollection:
     from .group import held_out
 
     return held_out(job, operated(job, rows))
-
-
-class KeepShaped(beam.PTransform):
-    """Applies the operators once. `ReadRows` takes the output in place of chunks."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
-
-    def expand(self, rows: beam.PCollection) -> beam.PCollection:
-        return marked(operated(self._job, rows) | "Keep" >> each(self._job, keep.keep), Trail((), is_shaped=True))
 
 
 class FindDuplicates(beam.PTransform):

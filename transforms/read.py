@@ -44,8 +44,7 @@ class ReadRows(beam.PTransform):
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
         tasks = chunks | beam.Map(as_task, *waits_for(self._after))
-        is_shaped = trail_of(chunks).is_shaped
-        rows = tasks | "Read" >> Work(
-            self._job, partial(keep.read if is_shaped else read.read, stage=self._stage), Rows
-        )
-        return marked(rows, Trail((rows,), is_shaped=is_shaped))
+        trail = trail_of(chunks)
+        reader = partial(keep.read if trail.is_kept else read.read, stage=self._stage)
+        rows = tasks | "Read" >> Work(self._job, reader, Rows)
+        return marked(rows, Trail((rows,), is_shaped=trail.is_shaped))

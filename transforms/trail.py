@@ -12,6 +12,7 @@ class Trail(NamedTuple):
     has_user_code: bool = False
     is_checked: bool = True  # since the last user code
     is_shaped: bool = False  # by the spec's operators
+    is_kept: bool = False  # its elements are the paths of batches in scratch
 
 
 def marked(items: beam.PCollection, trail: Trail) -> beam.PCollection:

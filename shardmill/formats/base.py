@@ -96,6 +96,10 @@ class Format:
     def keep_downloads(self, folder: str, total_bytes: int) -> None:
         """All passes run in this process, so what is read of remote files may wait for them in this local folder."""
 
+    def is_slow_to_read(self, source: Source) -> bool:
+        """Whether a second pass would get its rows sooner from scratch."""
+        return False
+
     def scan(self, source: Source, piece: Piece) -> Any:
         """What `align_cuts` needs to know of a piece."""
 

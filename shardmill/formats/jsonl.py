@@ -80,6 +80,9 @@ class JsonLines(LinesFormat):
         is_whole = isinstance(source.layout, JsonLayout)
         return super().cut(index, source, max(chunk_bytes, source.size) if is_whole else chunk_bytes)
 
+    def is_slow_to_read(self, source: Source) -> bool:
+        return True
+
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:
         layout = source.layout
         if not isinstance(layout, JsonLayout):

@@ -86,6 +86,9 @@ class LinesFormat(Format):
         cuts = even_cuts(layout.start, max(stop, layout.start), chunk_bytes)
         return [(Piece(index, start, stop), stop - start) for start, stop in pairwise(cuts)]
 
+    def is_slow_to_read(self, source: Source) -> bool:
+        return bool(source.layout.compression) or source.layout.encoding != "utf-8"
+
     def scan(self, source: Source, piece: Piece) -> _Followed | None:
         """At the start of a line the parser is between rows or inside a cell, so each case is followed."""
         if piece.stop is None:

@@ -9,6 +9,8 @@ import pyarrow as pa
 from shardmill.kernels.native import kernel
 
 _copy_spans = kernel("copy_spans", 6)
+_write_short_lengths = kernel("write_short_lengths", 3)
+_add_up_short_lengths = kernel("add_up_short_lengths", 3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,3 +106,16 @@ def offsets_of(lengths: np.ndarray) -> np.ndarray:
 def runs_of(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Indices that count up from each start, in runs that `offsets` delimits."""
     return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], np.diff(offsets))
+
+
+def short_lengths(texts: Strings) -> np.ndarray | None:
+    """A byte for each string's length, unless one is too long."""
+    lengths = np.empty(len(texts), np.uint8)
+    return lengths if _write_short_lengths(texts.offsets, len(texts), lengths) else None
+
+
+def from_short_lengths(lengths: np.ndarray, joined: np.ndarray) -> Strings:
+    offsets = np.empty(len(lengths) + 1, np.int64)
+    if _add_up_short_lengths(lengths, len(lengths), offsets) != len(joined):
+        raise ValueError("The lengths don't add up to the bytes.")
+    return Strings(offsets, joined)

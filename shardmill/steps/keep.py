@@ -1,29 +1,36 @@
-"""Keeps shaped batches in scratch, where running the operators again would cost more than reading their result."""
+"""Keeps batches in scratch, where parsing or shaping them again would cost more than reading the result."""
 
-import pickle
+import shutil
 from collections.abc import Iterator
 
 from shardmill import storage
 from shardmill.plan import recipe, shaping
 from shardmill.plan.model import Plan
 from shardmill.rows import BATCH_BYTES, Rows
+from shardmill.scratch import compact
 from shardmill.scratch.files import put
 from shardmill.steps import survey
 from shardmill.steps.job import Job
 
+_MOST_GROWTH = 40  # of compressed text, with a wide margin
 
-def is_worthwhile(plan: Plan) -> bool:
-    """Whether more than one pass takes the stream."""
-    return shaping.is_shaped(plan.spec) and (
-        recipe.needs_rows(plan) or survey.needs_rows(plan) or bool(plan.spec.split.last)
-    )
+
+def is_worthwhile(plan: Plan, scratch: str) -> bool:
+    """Plain delimited text and typed files are parsed again, which is quicker than writing them out."""
+    if not (recipe.needs_rows(plan) or survey.needs_rows(plan) or plan.spec.split.last):
+        return False
+    if shaping.is_shaped(plan.spec):
+        return True
+    total = sum(source.size for source in plan.sources)
+    slow = sum(source.size for source in plan.sources if plan.reader.is_slow_to_read(source))
+    return 2 * slow > total and not storage.is_remote(scratch) and shutil.disk_usage(scratch).free > _MOST_GROWTH * total
 
 
 def keep(job: Job, rows: Rows) -> Iterator[str]:
-    yield put(job.scratch, pickle.dumps(rows, pickle.HIGHEST_PROTOCOL))
+    yield put(job.scratch, *compact.packed(rows))
 
 
 def read(job: Job, path: str, stage: str) -> Iterator[Rows]:
-    rows = pickle.loads(storage.read(path))
-    job.watch.on_progress(stage, len(rows), BATCH_BYTES)
+    rows = compact.unpacked(storage.read(path))
+    job.watch.on_progress(stage, len(rows) + len(rows.rejects), BATCH_BYTES)
     yield rows

@@ -33,3 +33,16 @@ i64 copy_spans(const i64 *bounds, i64 step, const u8 *data, i64 count, const i64
     for (i64 i = 0; i < count; i++, bounds += step) memcpy(out + offsets[i], data + bounds[0], bounds[1] - bounds[0]);
     return 0;
 }
+
+/* Returns 0 if a string is too long for that. */
+i64 write_short_lengths(const i64 *restrict offsets, i64 count, u8 *restrict lengths) {
+    i64 all = 0;
+    for (i64 i = 0; i < count; i++) all |= offsets[i + 1] - offsets[i], lengths[i] = (u8)(offsets[i + 1] - offsets[i]);
+    return all < 256;
+}
+
+i64 add_up_short_lengths(const u8 *restrict lengths, i64 count, i64 *restrict offsets) {
+    i64 at = offsets[0] = 0;
+    for (i64 i = 0; i < count; i++) offsets[i + 1] = at += lengths[i];
+    return at;
+}

@@ -66,7 +66,7 @@ def test_counts_merged_from_several_tables_equal_a_counters():
 
 def test_checksums_and_their_joins_are_googles():
     rng = random.Random(2)
-    for length in [*range(40), 100_003]:
+    for length in [*range(40), *range(65_530, 65_570), 100_003]:
         data, cut = rng.randbytes(length), rng.randrange(length + 1)
         assert crc32c(data) == crc32c(data[cut:], crc32c(data[:cut])) == google_crc32c.value(data)
         assert join_crc32c(crc32c(data[:cut]), crc32c(data[cut:]), length - cut) == crc32c(data)
