@@ -23,7 +23,9 @@ def is_worthwhile(plan: Plan, scratch: str) -> bool:
         return True
     total = sum(source.size for source in plan.sources)
     slow = sum(source.size for source in plan.sources if plan.reader.is_slow_to_read(source))
-    return 2 * slow > total and not storage.is_remote(scratch) and shutil.disk_usage(scratch).free > _MOST_GROWTH * total
+    return (
+        2 * slow > total and not storage.is_remote(scratch) and shutil.disk_usage(scratch).free > _MOST_GROWTH * total
+    )
 
 
 def keep(job: Job, rows: Rows) -> Iterator[str]:

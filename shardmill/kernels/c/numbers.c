@@ -1,7 +1,6 @@
 /* Text to int64 and floats, and what a column's text says about its type. */
 #include <math.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "common.h"
 
@@ -18,7 +17,10 @@ typedef struct {
 } Number;
 
 static inline int is_word(const u8 *p, const u8 *end, const char *word) {
-    return (size_t)(end - p) == strlen(word) && !strncasecmp((const char *)p, word, end - p);
+    if ((size_t)(end - p) != strlen(word)) return 0;
+    for (; p < end; p++, word++)
+        if ((*p | (*word >= 'a' ? 0x20 : 0)) != *word) return 0;
+    return 1;
 }
 
 static int read_word(const u8 *p, const u8 *end, Number *n) {
@@ -267,12 +269,14 @@ i64 number_traits(const i64 *offsets, const u8 *data, i64 count, const Style *st
         i64 decimals;
         /* A whole number that is short and has no leading zero has no traits in any style. */
         if (p < end && offsets[i + 1] >= 8 && read_short(p, end, -1, &digits, &decimals) && digits < 1 << 24 &&
-            p[*p == '-'] != '0') {
+            (p[*p == '-'] != '0' || end - p == 1)) {
             out[i] = 0;
             continue;
         }
         u32 first = traits_of(p, end, styles[0]);
-        out[i] = first | (first & (TEXT | POINTED | GROUPED) ? traits_of(p, end, styles[1]) : first) << 16;
+        /* Styles differ in their marks, which are never letters. */
+        const int may_differ = first & (TEXT | POINTED | GROUPED) && (u8)((*p | 0x20) - 'a') >= 26;
+        out[i] = first | (may_differ ? traits_of(p, end, styles[1]) : first) << 16;
     }
     return 0;
 }
