@@ -38,12 +38,13 @@ def note_bad_boxes(faults: Faults, corners: Sequence[Values]) -> None:
     if any(not np.array_equal(_rows_of(each, len(faults.good)), rows) for each in corners[1:]):
         return
     xmin, xmax, ymin, ymax = (each.data for each in corners)
+    is_box = np.logical_and.reduce([faults.good, *(each.present for each in corners if each.present is not None)])[rows]
     is_outside = (np.minimum(xmin, ymin) < -_SLACK) | (np.maximum(xmax, ymax) > 1 + _SLACK)
     for marked, text, advice in (
         ((xmax <= xmin) | (ymax <= ymin), "Boxes are empty, with no width or no height", "They are kept as given"),
         (is_outside, "Boxes leave the image", "They are kept as given, with shares of its size below 0 or above 1"),
     ):
-        faults.note(rows[marked & faults.good[rows]], text, "object", advice=advice)
+        faults.note(rows[marked & is_box], text, "object", advice=advice)
 
 
 def note_other_sizes(faults: Faults, headers: Sequence[Header]) -> None:

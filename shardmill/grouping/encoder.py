@@ -147,6 +147,11 @@ class GroupEncoder(Encoder):
         sizes = table[f"#{column}"]
         return Strings(offsets_of(sizes.joined.view(np.int64)), held.joined), (sizes.offsets - sizes.offsets[0]) // 8
 
+    def values_by_row(self, table: Table, name: str) -> Values:
+        """A feature's values before any window takes them."""
+        is_present = table[STATES][:, list(self.features).index(name)] == PRESENT
+        return Values(*self.column(table, self.stored[name].column), present=is_present)
+
     @cached_property
     def defaults_row(self) -> Table:
         """Of a row that has no cell."""

@@ -36,6 +36,12 @@ def observe(job: Job, faults: Faults, features: Mapping[str, Values]) -> set[tup
     return boxes.classes_in(features[boxes.LABEL], features.get(boxes.TEXT), faults.good) if needs_classes else set()
 
 
+def observed_features(job: Job) -> list[str]:
+    """Those that `observe` looks at."""
+    corners, needs_classes = job.once(_watched)
+    return corners + [name for name in (boxes.LABEL, boxes.TEXT) if needs_classes and name in job.recipe.spec.features]
+
+
 def stage(job: Job, manifest: Manifest, seen: set[tuple[int, str]]) -> list[str]:
     """Stage the file, if the dataset has classes, and give the manifest them and their notices."""
     plan, label = job.plan, manifest["features"].get(boxes.LABEL, {})

@@ -22,7 +22,7 @@ from shardmill.kernels.encode import Values
 from shardmill.kernels.sequences import encode_records
 from shardmill.rows import BATCH_BYTES, Rows
 from shardmill.scratch.files import put
-from shardmill.steps import checks, combine, encode, rejects, sorting
+from shardmill.steps import checks, combine, encode, label_map, rejects, sorting
 from shardmill.steps.encode import Examples
 from shardmill.steps.job import Job
 
@@ -56,6 +56,8 @@ def stash_rows(job: Job, batch: Rows) -> Iterator[sorting.Run | Account]:
         table = encoder.table(faults, lacking)
         is_blank, doubts = encoder.judge(faults, lacking)
         rejects.check_batch(job, rejected := faults.rejects())
+        of_boxes = {name: encoder.values_by_row(table, name) for name in job.once(label_map.observed_features)}
+        classes = label_map.observe(job, faults, of_boxes)
         own = np.array([numbers.get(name, 0) for name in rows.split_names or [rows.split]], np.uint16)
         table[_SPLIT] = np.repeat(own, len(rows)) if rows.split_index is None else own[rows.split_index]
         table |= {BLANK: is_blank} if encoder.emptied else {}
@@ -72,6 +74,7 @@ def stash_rows(job: Job, batch: Rows) -> Iterator[sorting.Run | Account]:
             dropped=rows.dropped,
             cut={name: count for name, cut in faults.cut.items() if (count := int(cut[faults.good].sum()))},
             counts=_counts_for_checks(job, table, faults) if job.plan.spec.checks else {},
+            classes=classes,
         )
         yield Account(put(job.scratch, pickle.dumps(account, pickle.HIGHEST_PROTOCOL)))
 

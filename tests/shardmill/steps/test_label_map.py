@@ -36,3 +36,14 @@ def test_labels_that_an_expression_changes_are_mapped_as_they_are_written(tmp_pa
     path, out = write_coco(tmp_path / "in/a.json", ["a.jpg"], [box(1, 0)], {0: "cat"}), tmp_path / "out"
     convert(path, out, format="coco", derive={LABEL: f'list_transform("{LABEL}", lambda n: n + 1)'})
     assert examples(out)[0][LABEL] == [1] and label_map(out) == {1: "cat"}
+
+
+@pytest.mark.parametrize("group", [{"group": {"by": "file"}}, {}], ids=["grouped", "plain"])
+def test_a_table_with_a_row_for_each_box_gets_its_classes_and_notices(tmp_path, group):
+    table = "file,x0,x1,y0,y1,id,name\na,.1,.2,.1,.2,3,cat\nb,,,,,,\na,.1,.2,.1,1.2,2,dog\n"
+    columns = dict(zip([*CORNERS, LABEL, TEXT], ["x0", "x1", "y0", "y1", "id", "name"], strict=True))
+    types = {LABEL: "int", TEXT: "string"}
+    features = {name: {"type": types.get(name, "float"), "from": column} for name, column in columns.items()}
+    converted(tmp_path, table, {"features": features} | group)
+    assert label_map(tmp_path / "out") == {2: "dog", 3: "cat"}
+    assert "Boxes leave the image: 1 object" in (said := notices(tmp_path / "out")) and "are empty" not in said
