@@ -15,11 +15,12 @@ from shardmill.steps import publish
 _TOKENIZER = Path(__file__).parent / "fixtures/format-1/cases/pretrained/input/tokenizer.json"
 PRETRAINED = {"type": "text", "tokenizer": {"pretrained": str(_TOKENIZER)}}
 
-# Finalizing reads each kind of staged file that this has: a tokenizer, a vocabulary, and the rejects.
+# Finalizing reads each kind of staged file that this has: a tokenizer, a vocabulary, the rejects, and a profile.
 SPEC = {
     "features": {"id": "int", "words": PRETRAINED, "kind": "category"},
     "vocabularies": {"kind": {"grow": True}},
     "max_rejects": 5,
+    "checks": {"max_drift": {"kind": 1}},
 }
 DAYS = ["id,words,kind\n1,the cat,a\nbad,x,a\n", "id,words,kind\n2,the dog,b\nworse,y,b\n"]
 

@@ -11,11 +11,18 @@ from tests.retries import DAYS, SPEC, before_finalizing
 from tests.scenarios import contents_of, hidden_in
 from tests.support import write
 
+OPTIONS = {
+    "first": {},
+    "overwrite": {"overwrite": True},
+    "append": {"append": True},
+    "keep-runs": {"append": True, "keep_runs": 1},
+}
 
-@pytest.fixture(params=["first", "overwrite", "append"])
+
+@pytest.fixture(params=OPTIONS)
 def case(request, tmp_path):
     """The output, what it must come to hold, and the last two steps."""
-    options = {} if request.param == "first" else {request.param: True}
+    options = OPTIONS[request.param]
     days = [write(tmp_path / f"{number}.csv", day) for number, day in enumerate(DAYS)]
     out, plain = tmp_path / "out", tmp_path / "plain"
     if options:
