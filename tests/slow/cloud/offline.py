@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import signal
 import sys
 
 
@@ -22,5 +23,6 @@ def stay_on_loopback():
 
 if __name__ == "__main__":
     stay_on_loopback()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     del sys.argv[0], sys.path[0]
     (runpy.run_path if sys.argv[0].endswith(".py") else runpy.run_module)(sys.argv[0], run_name="__main__")

@@ -251,8 +251,9 @@ def test_of_two_new_datasets_at_one_path_only_one_is_published(gcs, inputs):
 
 def test_a_requester_pays_bucket_needs_a_billing_project(gcs, inputs, capsys, monkeypatch):
     gcs.requester_pays = {"bucket"}
-    assert shardmill("convert", "--spec", SPEC, "--output", OUT) == 1
-    assert "--billing-project" in capsys.readouterr().err
+    for spec, code in [(SPEC, 2), (inputs / "spec.yaml", 1)]:  # a spec that can't be read is a wrong argument
+        assert shardmill("convert", "--spec", spec, "--output", OUT) == code
+        assert "--billing-project" in capsys.readouterr().err
     assert shardmill("convert", "--spec", SPEC, "--output", OUT, "--billing-project", "payer") == 0
     assert content(gcs.tree(OUT)) == on_disk(inputs)
     assert shardmill("verify", OUT) == 1
