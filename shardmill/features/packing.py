@@ -3,7 +3,7 @@
 Think of a split's tokens as one long line. It is cut into *pieces*, each from one row, and a piece becomes a segment.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 from shardmill.errors import counted, quoted
 from shardmill.features.cells import Faults
 from shardmill.kernels.encode import Values
-from shardmill.kernels.packing import copy_runs, fill_bins, number_segments
+from shardmill.kernels.packing import copy_runs, fill_bins, numbered_segments, packed_values
 from shardmill.kernels.strings import Strings, offsets_of, runs_of
 from shardmill.spec.model import Pack
 
@@ -89,9 +89,12 @@ def pieces(offsets: np.ndarray, start: int, stop: int, pack: Pack) -> tuple[np.n
 
 
 def packed(
-    columns: Mapping[str, Column], starts: np.ndarray, sizes: np.ndarray, pack: Pack
+    columns: Mapping[str, Column], starts: np.ndarray, sizes: np.ndarray, pack: Pack, lists: Container[str] = ()
 ) -> tuple[dict[str, Values], int]:
-    """Examples of these pieces of the columns, and their number. `starts` ascend; with `split`, from 0 with no gap."""
+    """Examples of these pieces of the columns, and their number. `starts` ascend; with `split`, from 0 with no gap.
+
+    Integers come as `Varints`, but for those of a SequenceExample's feature `lists`.
+    """
     if pack.overflow == "whole":
         _, earliest, bins = np.unique(fill_bins(sizes, pack.length), return_index=True, return_inverse=True)
         examples = np.argsort(np.argsort(earliest))[bins]  # in the order of their first rows
@@ -99,17 +102,19 @@ def packed(
         examples, starts, sizes = examples[order], starts[order], sizes[order]
     else:
         examples = starts // pack.length
-    count, before = int(examples[-1]) + 1, offsets_of(sizes)[:-1]
-    leaders = np.searchsorted(examples, examples)  # the first piece of each one's example
-    places, total = examples * pack.length + before - before[leaders], count * pack.length
-    features = {
-        name: Values(
-            _moved(data, starts * width, sizes * width, places * width, total * width), width=pack.length * width
-        )
-        for name, (data, width) in columns.items()
-    }
-    added = number_segments(places, sizes, np.arange(len(sizes)) - leaders + 1, total)
-    return features | {name: Values(data, width=pack.length) for name, data in zip(ADDED, added, strict=True)}, count
+    count, before = int(examples[-1]) + 1, offsets_of(sizes)
+    firsts = np.searchsorted(examples, np.arange(count + 1))  # each example's first piece
+    places = examples * pack.length + before[:-1] - before[firsts[examples]]
+    features: dict[str, Values] = {}
+    for name, (data, width) in columns.items():
+        runs, length = (starts * width, sizes * width), pack.length * width
+        is_integer = not isinstance(data, Strings) and data.dtype.kind in "iu"
+        if is_integer and name not in lists:
+            features[name] = packed_values(data, *runs, firsts, length)
+        else:
+            moved = _moved(data.astype(np.int64) if is_integer else data, *runs, places * width, count * length)
+            features[name] = Values(moved, width=length)
+    return features | dict(zip(ADDED, numbered_segments(sizes, firsts, pack.length), strict=True)), count
 
 
 def _moved(data: Any, starts: np.ndarray, sizes: np.ndarray, places: np.ndarray, total: int) -> Any:

@@ -38,23 +38,24 @@ class Words(Values):
     word_offsets: Any = None  # of each row's first word
 
 
-def encode(tokenizer: Any, *columns: Strings, with_special: bool = True) -> Encoded:
-    """Of texts, or with two columns, of pairs."""
+def encode(tokenizer: Any, *columns: Strings, with_special: bool = True, end: Sequence[int] = ()) -> Encoded:
+    """Of texts, or with two columns, of pairs. `end` follows the ids of each text, and is not for pairs."""
     is_pair, gives_arrays = len(columns) == 2, hasattr(tokenizer, "decode_tokens")
     encode_batch = getattr(tokenizer, "encode_batch_fast", tokenizer.encode_batch)  # which leaves out the offsets
     size = _ARRAY_BATCH if gives_arrays else _BATCH
     ids, type_ids, lengths = [_NO_IDS], [_NO_IDS], list[int]()
+    ending = np.array(end, np.int64)
     for start in range(0, len(columns[0]), size):
         texts = [each.slice(start, start + size).to_arrow(pa.large_string()).to_pylist() for each in columns]
         found = encode_batch(list(zip(*texts, strict=True)) if is_pair else texts[0], add_special_tokens=with_special)
         lengths += map(len, found)
         if gives_arrays:
-            ids += [np.from_dlpack(each.ids_dlpack) for each in found]
+            ids += [part for each in found for part in (np.from_dlpack(each.ids_dlpack), ending) if len(part)]
             type_ids += [np.from_dlpack(each.type_ids_dlpack) for each in found] if is_pair else []
         else:
-            ids.append(np.fromiter(chain.from_iterable(each.ids for each in found), np.int64))
+            ids.append(np.fromiter(chain.from_iterable([*each.ids, *end] for each in found), np.int64))
             type_ids.append(np.fromiter(chain.from_iterable(each.type_ids for each in found if is_pair), np.int64))
-    return Encoded(np.concatenate(ids), offsets_of(np.array(lengths, np.int64)), np.concatenate(type_ids))
+    return Encoded(np.concatenate(ids), offsets_of(np.array(lengths, np.int64) + len(end)), np.concatenate(type_ids))
 
 
 def encode_words(

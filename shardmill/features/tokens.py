@@ -1,5 +1,6 @@
 """`category` and `text`: tokens, written as ids."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -135,13 +136,17 @@ class Text(Category):
             if faults and self.feature.max_length:
                 faults.cut[self.name] = cut
             return words
+        if values.offsets is None:  # the tokenizer cuts and ends each text, which spares copying the ids
+            (ids, firsts, _), cut = self._tokenized([values.data], faults, fitted, self._end(fitted))
+            if faults and self.feature.max_length:
+                faults.cut[self.name] = cut
+            return Values(ids, firsts, values.present)
         (ids, firsts, _), cut = self._tokenized([values.data], faults, fitted)
-        if values.offsets is not None:
-            cut = np.diff(offsets_of(cut)[values.offsets])
-            if faults and any(self._special_tokens(fitted)):
-                text = f"The tokenizer puts its special tokens around each item of {quoted(self.name)}"
-                advice = "If the items are the words of one text, set `words: true`"
-                faults.note(np.flatnonzero(np.diff(values.offsets) > 1), text, "row", advice=advice)
+        cut = np.diff(offsets_of(cut)[values.offsets])
+        if faults and any(self._special_tokens(fitted)):
+            text = f"The tokenizer puts its special tokens around each item of {quoted(self.name)}"
+            advice = "If the items are the words of one text, set `words: true`"
+            faults.note(np.flatnonzero(np.diff(values.offsets) > 1), text, "row", advice=advice)
         return _ended(self._truncated(_regrouped(values, ids, firsts), faults, cut), self._end(fitted))
 
     def finish_pair(self, columns: list[Values], fitted: "Fitted") -> tuple[Values, Values]:
@@ -162,11 +167,11 @@ class Text(Category):
         return _ended(Values(ids, offsets, present), end), types
 
     def _tokenized(
-        self, texts: list[Strings], faults: Faults | None, fitted: "Fitted"
+        self, texts: list[Strings], faults: Faults | None, fitted: "Fitted", end: Sequence[int] = ()
     ) -> tuple[subwords.Encoded, np.ndarray]:
         """With the number of tokens that were cut off each text or pair."""
-        found = subwords.encode(fitted.tokenizer(self.feature.pretrained or "", self.feature.room), *texts)
-        lengths, cut = np.diff(found.offsets), np.zeros(len(texts[0]), np.int64)
+        found = subwords.encode(fitted.tokenizer(self.feature.pretrained or "", self.feature.room), *texts, end=end)
+        lengths, cut = np.diff(found.offsets) - len(end), np.zeros(len(texts[0]), np.int64)
         # The tokenizer doesn't say what it cut, so a conversion tokenizes the texts that fill `max_length` again.
         if faults and faults.rows.origin and len(full := np.flatnonzero(lengths == self.feature.room)):
             whole = subwords.encode(self._whole(fitted), *(each.take(full) for each in texts))

@@ -16,6 +16,7 @@ _write = kernel("write_examples", 7)
 _locate = kernel("locate_frames", 4)
 
 _BYTES, _NUMBER_KINDS = 1, {np.dtype("float32"): 2, np.dtype("int64"): 3}
+_VARINTS = 4
 _PROTOBUF_LIMIT = 2**31
 
 
@@ -31,6 +32,11 @@ class Values:
     inner_lengths: tuple[
         tuple[np.ndarray, np.ndarray], ...
     ] = ()  # of lists in lists, with row offsets, outermost first
+
+
+@dataclass(frozen=True, slots=True)
+class Varints(Values):
+    """Integers that are encoded already. `data` is bytes, and `offsets` count those."""
 
 
 def encode_examples(features: Mapping[str, Values], rows: np.ndarray) -> Strings:
@@ -62,6 +68,8 @@ def _describe(field: tuple[bytes, int, int], values: Values) -> tuple[int, ...]:
     _, key, key_size = field
     if isinstance(values.data, Strings):
         kind, data, byte_offsets = _BYTES, values.data.data, values.data.offsets
+    elif isinstance(values, Varints):
+        kind, data, byte_offsets = _VARINTS, values.data, None
     else:
         kind, data, byte_offsets = _NUMBER_KINDS[values.data.dtype], values.data, None
     arrays = map(address, (data, byte_offsets, values.offsets))

@@ -94,10 +94,10 @@ class Packer:
         self.flush = self._stager.flush
 
     def add(self, stretch: pack.Stretch) -> Iterator[Block | Sent | rejects.Tally]:
-        features, count, tokens = pack.examples_of(self._job, stretch)
+        features, count, tokens = pack.examples_of(self._job, stretch, lists := self._job.once(lists_of))
         if count:
             split, numbers = stretch.stashes[0][1].split, np.arange(count)
-            frames = encode_records(features, numbers, self._job.once(lists_of))
+            frames = encode_records(features, numbers, lists)
             yield from self._stager.stage(split, (stretch.number,), (stretch.number << 32) + numbers, frames)
             missing = {(split, name): count for name in self._job.once(_feature_names) if name not in features}
             yield rejects.Tally(missing=Counter(missing), packed=Counter({split: tokens}))

@@ -7,7 +7,7 @@ depend on the rows alone, and not on where a batch ended.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from shardmill.features.fitted import Fitted
 from shardmill.features.packing import Column, Sequences
 from shardmill.kernels.crc import crc32c
 from shardmill.kernels.encode import Values
+from shardmill.kernels.packing import narrowed
 from shardmill.kernels.strings import Strings
 from shardmill.scratch.files import put
 from shardmill.spec.feature import Feature
@@ -107,22 +108,13 @@ def stash(job: Job, split: str, order: tuple[int, ...], rows: Sequences) -> Stas
     parts, columns, held_bytes = [rows.offsets], [], 0
     for data, width in rows.columns.values():
         is_text = isinstance(data, Strings)
-        own = [data.offsets - data.offsets[0], data.joined] if is_text else [_narrowed(data)]
+        own = [data.offsets - data.offsets[0], data.joined] if is_text else [narrowed(data)]
         columns.append(Stored("bytes" if is_text else own[0].dtype.name, width, sum(part.nbytes for part in parts)))
         held_bytes += 8 * len(data) + (len(data.joined) if is_text else 0)
         parts += own
     order = (*order, *map(crc32c, parts))  # a user's transform may make several batches of one
     count, tokens = len(rows.offsets) - 1, int(rows.offsets[-1])
     return Stash(split, tuple(rows.columns), order, count, tokens, held_bytes, tuple(columns), put(job.scratch, *parts))
-
-
-def _narrowed(numbers: np.ndarray) -> np.ndarray:
-    if numbers.dtype == np.int64:
-        low, high = numbers.min(), numbers.max()
-        for kind in (np.uint16, np.int32):
-            if np.iinfo(kind).min <= low and high <= np.iinfo(kind).max:
-                return numbers.astype(kind)
-    return numbers
 
 
 def stretches(job: Job, stashes: Iterable[Stash]) -> Iterator[Stretch]:
@@ -140,7 +132,7 @@ def stretches(job: Job, stashes: Iterable[Stash]) -> Iterator[Stretch]:
             numbers[split] += 1
 
 
-def examples_of(job: Job, stretch: Stretch) -> tuple[dict[str, Any], int, int]:
+def examples_of(job: Job, stretch: Stretch, lists: Container[str]) -> tuple[dict[str, Any], int, int]:
     """The features, and how many examples and tokens they hold."""
     pack, (_, start, stop, stashes) = job.plan.spec.pack, stretch
     assert pack is not None
@@ -151,7 +143,7 @@ def examples_of(job: Job, stretch: Stretch) -> tuple[dict[str, Any], int, int]:
     low, high = int(starts[0]), int(starts[-1] + sizes[-1])
     spans = [(each, max(low - first, 0), min(high - first, each.tokens)) for first, each in stashes]
     columns = {name: _column(place, spans) for place, name in enumerate(stashes[0][1].names)}
-    return *packing.packed(columns, starts - low, sizes, pack), high - low
+    return *packing.packed(columns, starts - low, sizes, pack, lists), high - low
 
 
 def _column(place: int, spans: list[tuple[Stash, int, int]]) -> Column:
@@ -166,7 +158,7 @@ def _column(place: int, spans: list[tuple[Stash, int, int]]) -> Column:
             parts.append(_read(each.path, start, dtype, low * width, high * width))
     if dtype == "bytes":
         return Column(Strings.from_arrow(pa.concat_arrays(parts)), width)
-    return Column(np.concatenate(parts, dtype=np.float32 if dtype == "float32" else np.int64), width)
+    return Column(np.concatenate(parts), width)
 
 
 def _read(path: str, start: int, dtype: str, low: int, high: int) -> np.ndarray:

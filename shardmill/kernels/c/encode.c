@@ -1,6 +1,8 @@
 /* Columns to framed tf.train.Examples. */
 #include "wire.h"
 
+enum { VARINTS = 4 }; /* INTS that are encoded already: `row_offsets` count their bytes */
+
 typedef struct {
     i64 kind;
     const u8 *key; /* the map entry's name field, encoded, then zeros up to 16 bytes */
@@ -20,6 +22,7 @@ static inline Shape shape_of(const Column *column, i64 row) {
     if (column->kind == BYTES)
         for (i64 i = s.first; i < s.stop; i++) s.list += field_size(column->byte_offsets[i + 1] - column->byte_offsets[i]);
     else if (column->kind == FLOATS) s.packed = 4 * (s.stop - s.first);
+    else if (column->kind == VARINTS) s.packed = s.stop - s.first;
     else for (i64 i = s.first; i < s.stop; i++) s.packed += varint_size(((const u64 *)column->values)[i]);
     if (s.packed) s.list = field_size(s.packed);
     s.entry = column->key_size + field_size(field_size(s.list));
@@ -83,15 +86,17 @@ static u8 *put_feature(u8 *out, const Column *column, i64 row) {
     if (short_size >= 0)
         return copy_short(open_small_feature(out, column, short_size), values + column->byte_offsets[row], short_size);
     const Shape s = shape_of(column, row);
+    const int list_number = column->kind == VARINTS ? INTS : (int)column->kind;
     out = put_field(out, 1, s.entry);
     memcpy(out, column->key, column->key_size);
-    out = put_field(put_field(out + column->key_size, 2, field_size(s.list)), (int)column->kind, s.list);
+    out = put_field(put_field(out + column->key_size, 2, field_size(s.list)), list_number, s.list);
     if (s.packed) out = put_field(out, 1, s.packed);
     if (column->kind == FLOATS) return (u8 *)memcpy(out, values + 4 * s.first, s.packed) + s.packed;
     if (column->kind == INTS) {
         for (i64 i = s.first; i < s.stop; i++) out = put_varint(out, load64(values + 8 * i));
         return out;
     }
+    if (column->kind == VARINTS) return (u8 *)memcpy(out, values + s.first, s.packed) + s.packed;
     for (i64 i = s.first; i < s.stop; i++) {
         i64 size = column->byte_offsets[i + 1] - column->byte_offsets[i];
         out = put_field(out, 1, size);

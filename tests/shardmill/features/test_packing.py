@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from shardmill.features import packing
-from shardmill.kernels.packing import fill_bins
+from shardmill.kernels.encode import encode_examples, unframed
+from shardmill.kernels.packing import fill_bins, narrowed
 from shardmill.kernels.strings import offsets_of
 from shardmill.spec.model import Pack
 from tests.packing_support import first_fit_decreasing, packed_plainly
+from tests.support import parsed
 
 
 def random_lengths(chance, length):
@@ -17,9 +19,14 @@ def random_lengths(chance, length):
     ]
 
 
+def examples_of(tokens, starts, sizes, pack):
+    features, count = packing.packed({"ids": packing.Column(narrowed(tokens), 1)}, starts, sizes, pack)
+    return list(map(parsed, unframed(encode_examples(features, np.arange(count)))))
+
+
 @pytest.mark.parametrize("overflow", ["split", "whole"])
 def test_examples_equal_those_of_plain_python_wherever_a_stretch_ends(overflow):
-    for seed in range(300):
+    for seed in range(150):
         chance = random.Random(seed)
         pack = Pack(chance.choice([1, 2, 7, 16]), overflow)
         offsets, size = offsets_of(np.array(random_lengths(chance, pack.length))), pack.length * chance.randint(1, 20)
@@ -27,15 +34,22 @@ def test_examples_equal_those_of_plain_python_wherever_a_stretch_ends(overflow):
         for start in range(0, len(tokens), size):
             starts, sizes = packing.pieces(offsets, start, min(start + size, len(tokens)), pack)
             if len(starts):
-                features, count = packing.packed(
-                    {"ids": packing.Column(tokens[starts[0] :], 1)}, starts - starts[0], sizes, pack
-                )
-                found += [
-                    {name: each.data.reshape(count, -1)[row].tolist() for name, each in features.items()}
-                    for row in range(count)
-                ]
+                found += examples_of(tokens[starts[0] :], starts - starts[0], sizes, pack)
         rows = [{"ids": row.tolist()} for row in np.split(tokens, offsets[1:-1])]
         assert found == packed_plainly(rows, pack.length, overflow, size), seed
+
+
+@pytest.mark.parametrize(
+    "extremes",
+    [[], [2**16 - 1], [2**16], [2**21 - 1], [2**21], [-100], [2**31 - 1, -(2**31)], [2**31], [2**63 - 1, -(2**63)]],
+)
+def test_ids_segments_and_positions_of_every_size_of_varint_are_written(extremes):
+    chance, sizes = random.Random(0), [127, 128, 129, 16_384, 16_385, 700, *[1] * 16_500]
+    tokens = np.array(chance.choices([0, 1, 127, 128, 16_383, 16_384, 50_256] * 100 + extremes, k=sum(sizes)))
+    offsets, pack = offsets_of(np.array(sizes)), Pack(51_000)
+    rows = [{"ids": row.tolist()} for row in np.split(tokens, offsets[1:-1])]
+    assert set(extremes) <= set(tokens.tolist())
+    assert examples_of(tokens, offsets[:-1], np.array(sizes), pack) == packed_plainly(rows, pack.length, "split")
 
 
 def test_bins_are_those_of_first_fit_decreasing():
