@@ -2,4 +2,4 @@
 .PHONY: test-recipes
 
 test-recipes: install
-	$(BIN)/pytest -q -rP tests/slow/test_sequence_recipes.py
+	$(BIN)/pytest -q -rP tests/slow/test_sequence_recipes.py tests/slow/test_language_model.py

@@ -29,6 +29,11 @@ def test_the_images_page_runs(capfd, monkeypatch):
     run_page("docs/images.md", capfd)
 
 
+@pytest.mark.hub
+def test_the_language_models_page_runs(capfd):
+    run_page("docs/language-models.md", capfd)
+
+
 def test_the_tutorial_trains_a_model_as_good_as_it_says(capfd):
     names = run_page("docs/tutorial.md", capfd)
     assert names["accuracy"] > 0.8

@@ -136,6 +136,16 @@ def test_shuffled_sequence_examples_in_array_record_give_the_same_files(flink, t
     assert "path" in manifest["feature_lists"] and manifest["splits"]["train"]["examples"] == 40_000
 
 
+def test_packing_gives_the_same_files_as_the_embedded_runner(flink, tmp_path, public_data):
+    spec = ROOT / "examples/language_model/spec.yaml"
+
+    manifest = on_both(
+        flink, tmp_path, public_data / "banking77", "--spec", spec, "--chunk-bytes=200000", "--shuffle=7"
+    )
+
+    assert manifest["rows"]["written"] == 10_003 + 3_080 > 4 * manifest["splits"]["train"]["examples"]
+
+
 def scratch_observer(folder):
     """The environment under which Python logs who writes in `folder / "scratch"`. See observer/sitecustomize.py."""
     (folder / "scratch").mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""End tokens, pairs, words and aligned values. tests/slow/tokenizers holds them to the library's own."""
+"""End tokens, pairs, words and aligned values. tests/slow/old_tokenizers holds them to the library's own."""
 
 import json
 from pathlib import Path

@@ -119,6 +119,28 @@ def test_a_row_whose_lists_differ_in_length_is_bad_and_is_not_fitted_on(tmp_path
     assert dataset.to_numpy()["b"].tolist() == [[[1, 2], [3, 4], [9, 9], [0, 0]]]
 
 
+def test_shaped_rows_are_packed_by_split_as_sequence_examples_in_array_records(tmp_path):
+    rows = [{"n": n % 40, "a": [n % 40] * (1 + n % 4), "b": [[n % 40, -1]] * (1 + n % 4)} for n in range(50)]
+    spec = {
+        "where": "n != 3",
+        "unique": ["n"],
+        "split": {"fractions": {"train": 0.5, "test": 0.5}},
+        "features": {"a": {"type": "int", "list": True}, "b": {"type": "int", "shape": [None, 2]}},
+        "output": {"record": "sequence_example", "container": "array_record"},
+    }
+    file = jsonl(tmp_path / "rows.jsonl", rows)
+    plain, packed = (
+        convert(file, tmp_path / "plain", spec),
+        convert(file, tmp_path / "out", spec | {"pack": {"length": 5}}),
+    )
+    for split in ("train", "test"):
+        own = [{"a": each.tolist()} for each in plain.to_numpy(split, sequences="ragged")["a"]]
+        found, wanted = packed.to_numpy(split), packed_plainly(own, 5, "split")
+        assert all(found[name].tolist() == [each[name] for each in wanted] for name in wanted[0])
+        assert (found["b"][..., 0] == found["a"]).all() and (-found["b"][..., 1] == (found["segment_ids"] > 0)).all()
+    assert packed.manifest["rows"] == plain.manifest["rows"] and main(["verify", packed.path]) == 0
+
+
 def test_a_split_whose_files_lack_a_column_is_packed_without_it(tmp_path):
     write(tmp_path / "in" / "train.csv", "a,b\n1 2,3 4\n")
     write(tmp_path / "in" / "test.csv", "a\n5\n6\n")
@@ -135,6 +157,7 @@ def test_a_split_whose_files_lack_a_column_is_packed_without_it(tmp_path):
         ({"pack": 128}, "pack: needs the examples' length"),
         ({"pack": {"length": 2**20 + 1}}, "at most the limit of 1,048,576"),
         ({"pack": {"length": 4, "overflow": "drop"}}, "pack.overflow"),
+        ({"group": {"by": "n"}}, "pack: can't follow `group`"),
         ({"features": {"text": "text", "n": "int"}}, "features.n: has one value for a row"),
         ({"features": {"positions": {"type": "text", "from": "text"}}}, "`pack` adds a feature of this name"),
     ],

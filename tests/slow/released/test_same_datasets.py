@@ -17,7 +17,7 @@ TREES = {"released": RELEASED, "current": CHECKOUT}
 NAMES = list(all_jobs(Path()))
 # The release can't convert these. They are listed so that a broken job can't pass as one of them.
 REFUSED = {"public-csv-spectrum", "public-flights", "public-foreign", "public-gdp", "recipe-flights"}
-REFUSED |= {"recipe-detection", "recipe-forecast", "recipe-next_destination"}
+REFUSED |= {"recipe-detection", "recipe-forecast", "recipe-language_model", "recipe-next_destination"}
 
 
 class Sides:
