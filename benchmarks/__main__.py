@@ -13,7 +13,7 @@ from benchmarks.report import Report
 
 USUAL_PARTS = ["convert", "real", "floor", "cores", "startup", "added", "read", "serve", "rejects", "parity", "shaping"]
 USUAL_PARTS += ["checks"]
-SCALE_PARTS = ["joined", "scale"]
+SCALE_PARTS = ["joined", "scale", "windows"]
 RELEASED_PARTS = ["released", "workers"]
 HUB_PARTS = ["packing"]
 

@@ -23,7 +23,7 @@ bench: install .venvs/peers/installed build/released/built
 	$(BENCH) --parts $(BENCH_PARTS)
 
 bench-scale: install
-	$(BENCH) --parts $(or $(BENCH_PARTS),joined scale)
+	$(BENCH) --parts $(or $(BENCH_PARTS),joined scale windows)
 
 bench-chart: install
 	$(BIN)/python -m benchmarks.chart "$(BENCH_WORK)/results/convert.json" docs/images/speed.svg

@@ -39,16 +39,16 @@ def fetch(cargo: Cargo) -> bytes:
 
 
 class Outbox:
-    """Holds entries until there are enough to be worth sending."""
+    """Holds entries until there are enough to be worth sending: by default, a share's size."""
 
-    def __init__(self, route: Route) -> None:
-        self._route, self._bytes = route, 0
+    def __init__(self, route: Route, most_bytes: int | None = None) -> None:
+        self._route, self._bytes, self._most_bytes = route, 0, most_bytes or shares.SHARE_BYTES
         self._held: dict[str, list[tuple[np.ndarray, Strings]]] = {}
 
     def add(self, topic: str, keys: np.ndarray, items: Strings) -> Iterator[Sent]:
         self._held.setdefault(topic, []).append((keys, items))
         self._bytes += len(items.joined) + keys.nbytes + items.offsets.nbytes
-        if self._bytes >= shares.SHARE_BYTES:
+        if self._bytes >= self._most_bytes:
             yield from self.flush()
 
     def flush(self) -> Iterator[Sent]:

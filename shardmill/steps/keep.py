@@ -19,7 +19,8 @@ def is_worthwhile(plan: Plan, scratch: str) -> bool:
     """Plain delimited text and typed files are parsed again, which is quicker than writing them out."""
     if not (recipe.needs_rows(plan) or survey.needs_rows(plan) or plan.spec.split.last):
         return False
-    if shaping.is_shaped(plan.spec):
+    only_parses_keys = plan.spec.operators.keys() == {"group"} and plan.spec.split.time is None
+    if shaping.is_shaped(plan.spec) and not only_parses_keys:
         return True
     total = sum(source.size for source in plan.sources)
     slow = sum(source.size for source in plan.sources if plan.reader.is_slow_to_read(source))

@@ -17,7 +17,7 @@ from shardmill.grouping.stretches import Stretch
 from shardmill.grouping.table import Layout, Table
 from shardmill.kernels import order
 from shardmill.kernels.fingerprint import mixed
-from shardmill.kernels.strings import Strings, offsets_of
+from shardmill.kernels.strings import Spans, Strings, offsets_of
 from shardmill.rows import BATCH_BYTES, Reject, Rows
 from shardmill.scratch import shares, spill
 from shardmill.scratch.files import Slot, put
@@ -111,7 +111,8 @@ class Sender:
     """Takes a thread's runs one by one, and sends each entry to its range."""
 
     def __init__(self, job: Job, route: Route, topic: str) -> None:
-        self._job, self._outbox, self._topic = job, Outbox(route), topic
+        # Buffers of half a share are small enough for the allocator to use again.
+        self._job, self._outbox, self._topic = job, Outbox(route, shares.SHARE_BYTES // 2), topic
 
     def add(self, run: tuple[str, int]) -> Iterator[Sent]:
         (path, rows), limits = run, _slot(self._topic).load(self._job.scratch).limits
@@ -128,25 +129,29 @@ class Sender:
 def sort(job: Job, share: shares.Share) -> Iterator[Stretch | Doubted]:
     if not len(entries := spill.read(job.scratch, share)[1]):
         return
-    entries = entries.take(order.argsort(entries))
-    table, keys = tables.from_entries(entries, _slot(share.topic).load(job.scratch).layout)
-    place, sizes, is_first = (*share.prefix, share.parts.start), entries.lengths, order.changes(keys)
-    del entries
-    if (doubts := table.pop(_DOUBT, None)) is not None:
-        is_bad = (doubts.lengths > 0) & ~(is_first & np.append(is_first[1:], True))
-        if is_bad.any():
-            bad = sorted(map(pickle.loads, doubts.take(np.flatnonzero(is_bad))))
+    entries, layout = entries.take(order.argsort(entries)), _slot(share.topic).load(job.scratch).layout
+    place = (*share.prefix, share.parts.start)
+    if _DOUBT in layout.varying:
+        entries, bad = _without_bad(entries, layout)
+        if bad:
             yield Doubted(place, put(job.scratch, pickle.dumps(bad)))
-            good = np.flatnonzero(~is_bad)
-            table, keys, sizes = tables.taken(table, good), keys.take(good), sizes[good]
-            is_first = order.changes(keys)
-    cuts = [0, *(np.flatnonzero(np.diff(np.cumsum(sizes) // STRETCH_BYTES)) + 1).tolist(), len(sizes)]
-    for start, stop in pairwise(cuts if len(sizes) else []):
-        own, rows = tables.joined([tables.sliced(table, start, stop)]), stop - start
-        firsts = np.append(0, np.flatnonzero(is_first[start + 1 : stop]) + 1)
-        path = put(job.scratch, pickle.dumps((own, firsts), pickle.HIGHEST_PROTOCOL))
+    totals = np.cumsum(entries.lengths)
+    cuts = np.searchsorted(totals, np.arange(0, totals[-1:].sum(), STRETCH_BYTES), "right")
+    for start, stop in pairwise(np.unique([*cuts, len(entries)]).tolist()):
+        table, keys = tables.from_entries(Spans(entries.bounds[start:stop], entries.data), layout)
+        table.pop(_DOUBT, None)
+        firsts, rows = np.flatnonzero(order.changes(keys)), stop - start
+        path = put(job.scratch, pickle.dumps((table, firsts), pickle.HIGHEST_PROTOCOL))
         head, tail = int(np.append(firsts, rows)[1]), rows - int(firsts[-1])
-        yield Stretch((*place, start), path, rows, tables.size_of(own), keys[start], keys[stop - 1], head, tail)
+        yield Stretch((*place, start), path, rows, tables.size_of(table), keys[0], keys[rows - 1], head, tail)
+
+
+def _without_bad(entries: Spans, layout: Layout) -> tuple[Spans, list[Reject]]:
+    """Of sorted entries. The doubtful ones that are not alone in their groups are bad."""
+    table, keys = tables.from_entries(entries, layout)
+    is_first = order.changes(keys)
+    is_bad = (table[_DOUBT].lengths > 0) & ~(is_first & np.append(is_first[1:], True))
+    return entries.take(np.flatnonzero(~is_bad)), sorted(map(pickle.loads, table[_DOUBT].take(np.flatnonzero(is_bad))))
 
 
 def stretches_in(found: Iterable[Any]) -> list[Stretch]:

@@ -170,8 +170,6 @@ def _of_windows(job: Job, windows: Windows, chosen: np.ndarray, split: str, rows
     }
     lists = job.once(encode.lists_of)
     frames = (
-        windows.examples(chosen)
-        if lists is None
-        else encode_records(windows.values(chosen), np.arange(len(chosen)), lists)
+        encode_records(windows.values(chosen), np.arange(len(chosen)), lists) if lists else windows.examples(chosen)
     )
     return Examples(0, {split: frames}, {split: rows}, 0, missing=missing, cut=windows.cut_off(chosen), written=0)

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from beam_jobs.convert import convert
-from benchmarks import shaping_data
+from benchmarks import events_data, shaping_data
 from shardmill import Dataset
 
 ROOT = Path(__file__).parents[2]
@@ -144,6 +144,19 @@ def test_packing_gives_the_same_files_as_the_embedded_runner(flink, tmp_path, pu
     )
 
     assert manifest["rows"]["written"] == 10_003 + 3_080 > 4 * manifest["splits"]["train"]["examples"]
+
+
+def test_windows_give_the_same_files_as_the_embedded_runner(flink, tmp_path):
+    data, spec, rows = tmp_path / "data", tmp_path / "spec.yaml", 300_000
+    data.mkdir()
+    events_data.events(data, rows)
+    spec.write_text((ROOT / "benchmarks/workloads/events.yaml").read_text() + "split: {last: {valid: 1, test: 1}}\n")
+
+    manifest = on_both(flink, tmp_path, data, "--spec", spec)
+
+    users = events_data.rows_by_user(data)
+    found = {name: split["examples"] for name, split in manifest["splits"].items()}
+    assert found == {"train": rows - len(users) * (events_data.WINDOW + 1), "valid": len(users), "test": len(users)}
 
 
 def scratch_observer(folder):

@@ -2,6 +2,7 @@
 #include "common.h"
 
 #define HEADER 12
+#define AHEAD 16 /* sorted spans lie anywhere in memory, so those this far on are fetched early */
 
 /* Write entries grouped by the `parts` values of key >> shift. `starts`, zeroed, gets where each group begins. */
 i64 scatter_entries(const u64 *keys, const i64 *bounds, i64 step, const u8 *data, i64 count, i64 shift, i64 parts,
@@ -30,7 +31,10 @@ i64 locate_entries(const u8 *data, i64 size, u64 *keys, i64 *bounds) {
 }
 
 i64 copy_spans(const i64 *bounds, i64 step, const u8 *data, i64 count, const i64 *offsets, u8 *out) {
-    for (i64 i = 0; i < count; i++, bounds += step) memcpy(out + offsets[i], data + bounds[0], bounds[1] - bounds[0]);
+    for (i64 i = 0; i < count; i++, bounds += step) {
+        if (i + AHEAD < count) __builtin_prefetch(data + bounds[AHEAD * step]), __builtin_prefetch(data + bounds[AHEAD * step + 1]);
+        memcpy(out + offsets[i], data + bounds[0], bounds[1] - bounds[0]);
+    }
     return 0;
 }
 

@@ -43,6 +43,8 @@ i64 append_ordered_texts(const i64 *offsets, const u8 *data, const u8 *valid, i6
     return 0;
 }
 
+enum { AHEAD = 8 }; /* after the first round the strings lie anywhere in memory, so they are fetched early */
+
 typedef struct { u64 word; i64 place; } Item;
 
 /* Eight bytes from `depth` on, as a number that compares as they do. */
@@ -90,6 +92,10 @@ static void sort_from(const i64 *bounds, i64 step, const u8 *data, Item *items, 
         int has_more = 0;
         for (i64 i = 0; i < count; i++) {
             const i64 *own = bounds + items[i].place * step;
+            if (i + 2 * AHEAD < count) {
+                __builtin_prefetch(bounds + items[i + 2 * AHEAD].place * step);
+                __builtin_prefetch(data + bounds[items[i + AHEAD].place * step] + depth);
+            }
             items[i].word = word_at(data + own[0], own[1] - own[0], depth);
             has_more |= own[1] - own[0] > depth + 8;
         }

@@ -45,7 +45,11 @@ def random_case(seed):
     features["target"] |= {"vocabulary": "items", "label": True}
     spec = {"group": group, "split": split, "features": features, "where": "keep = 1", "max_rejects": "100%"}
     spec["input"] = {"types": {"user": "int", "shop": "string", "ts": "int", "score": "float", "keep": "int"}}
-    return Case([_random_row(rng, number) for number in range(rng.choice([150, 500]))], spec, by, order)
+    rows = [_random_row(rng, number) for number in range(rng.choice([150, 500]))]
+    if seed % 3 == 0:  # with no other step, each pass reads the input again
+        del spec["where"], spec["input"]["types"]["keep"]
+        rows = [row for row in rows if row["keep"]]
+    return Case(rows, spec, by, order)
 
 
 def _random_row(rng, number):
@@ -107,7 +111,7 @@ def expected(case):
                 outcome.examples[window[-1]["split"]].append(_example(window, case.spec["features"], outcome))
                 outcome.histories[window[-1]["split"]].append(rows[:stop])
                 used.update(map(id, window))
-    outcome.rows.update(written=len(used), unused=len(good) - len(used), duplicates=0)
+    outcome.rows.update(written=len(used), unused=len(good) - len(used), duplicates=0, filtered=0)
     return outcome
 
 

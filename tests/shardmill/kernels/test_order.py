@@ -1,0 +1,46 @@
+import random
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from shardmill.kernels import order
+
+VALUES = {
+    pa.int64(): [-(2**63), -257, -256, -1, 0, 1, 255, 256, 2**40, 2**63 - 1],
+    pa.float64(): [-np.inf, -1e300, -1.5, -5e-324, -0.0, 0.0, 5e-324, 0.1, np.inf],
+    pa.large_binary(): [b"", b"\0", b"\0\0", b"\0\xff", b"a", b"a\0", b"ab", b"\xff", b"x" * 40, b"x" * 40 + b"y"],
+}
+
+
+def keys_of(fields, count):
+    return order.written(fields, order.measured(fields, count))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_keys_sort_and_fall_into_ranges_as_python_sorts_their_values(seed):
+    rng = random.Random(seed)
+    count, kinds = rng.choice([1, 41, 900]), rng.choices(list(VALUES), k=rng.randrange(1, 4))
+    columns = [(rng.choices([*VALUES[kind], None], k=count), kind, rng.random() < 0.5) for kind in kinds]
+    wanted = list(range(count))
+    for cells, _, descends in reversed(columns):
+        known = sorted((row for row in wanted if cells[row] is not None), key=cells.__getitem__, reverse=descends)
+        wanted = known + [row for row in wanted if cells[row] is None]
+
+    fields = [order.ordered(pa.array(cells, kind), descends) for cells, kind, descends in columns]
+    keys = keys_of([*fields, order.ordered(np.arange(count))], count)
+    assert order.argsort(keys).tolist() == wanted
+
+    rows = [[cells[row] for cells, _, _ in columns] for row in wanted]
+    is_new = order.changes(keys_of(fields, count).take(np.array(wanted)))
+    assert is_new.tolist() == [place == 0 or row != rows[place - 1] for place, row in enumerate(rows)]
+
+    ends = sorted(rng.choices(range(count), k=rng.choice([0, 1, 7])))
+    ranges = order.count_lesser(keys, order.as_limits([keys[wanted[end]] for end in ends]))
+    assert ranges[wanted].tolist() == [sum(end < place for end in ends) for place in range(count)]
+
+
+def test_a_key_gives_its_values_back():
+    for number, text in zip(VALUES[pa.int64()], VALUES[pa.large_binary()], strict=True):
+        fields = [order.ordered(pa.array([text], pa.large_binary())), order.ordered(np.array([number]))]
+        assert order.values_of(keys_of(fields, 1)[0]) == [text, number]
