@@ -1,5 +1,6 @@
 /* CRC-32C, with the processor's instruction where there is one. */
 #include "common.h"
+#include "processor.h"
 
 #define POLYNOMIAL 0x82f63b78u
 
@@ -15,18 +16,9 @@ __attribute__((constructor)) static void fill_byte_table(void) {
 
 #if defined(__x86_64__)
 #include <nmmintrin.h>
-#define HAS_INSTRUCTION __builtin_cpu_supports("sse4.2")
 #define WITH_INSTRUCTION __attribute__((target("sse4.2,crc32")))
 #define CRC_OF_WORD _mm_crc32_u64
-#elif defined(__aarch64__) && (defined(__linux__) || defined(__APPLE__))
-#ifdef __APPLE__
-#define HAS_INSTRUCTION 1
-#else
-#include <sys/auxv.h>
-#define HAS_INSTRUCTION has_instruction
-static int has_instruction; /* the first Armv8 processors could do without it */
-__attribute__((constructor)) static void find_instruction(void) { has_instruction = getauxval(AT_HWCAP) & HWCAP_CRC32; }
-#endif
+#elif defined(__aarch64__)
 #define WITH_INSTRUCTION
 #define CRC_OF_WORD crc_of_word
 /* In assembly, since GCC and Clang each spell the target for the intrinsic in their own way. */
@@ -66,7 +58,8 @@ WITH_INSTRUCTION static u32 extend_in_thirds(u64 first, const u8 *data, i64 size
 i64 crc32c(const u8 *data, i64 size, i64 previous) {
     u32 crc = ~(u32)previous;
 #ifdef CRC_OF_WORD
-    if (size >= 8 && HAS_INSTRUCTION) return (u32) ~(size < LONG_RUN ? extend_by_words : extend_in_thirds)(crc, data, size);
+    if (size >= 8 && has_crc_instruction)
+        return (u32) ~(size < LONG_RUN ? extend_by_words : extend_in_thirds)(crc, data, size);
 #endif
     for (i64 at = 0; at < size; at++) crc = (crc >> 8) ^ byte_table[(crc ^ data[at]) & 0xff];
     return (u32)~crc;

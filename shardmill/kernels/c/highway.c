@@ -1,5 +1,6 @@
 /* The 64-bit HighwayHash under Riegeli's key, with which an ArrayRecord file checks its headers and its data. */
 #include "common.h"
+#include "processor.h"
 
 typedef u64 Lanes __attribute__((vector_size(32)));
 typedef u32 Halves __attribute__((vector_size(32)));
@@ -61,7 +62,7 @@ __attribute__((target("avx2"))) static u64 hash_with_avx2(const u8 *data, i64 si
 
 u64 riegeli_hash(const u8 *data, i64 size) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2")) return hash_with_avx2(data, size);
+    if (has_avx2) return hash_with_avx2(data, size);
 #endif
     return hash(data, size);
 }
