@@ -100,8 +100,10 @@ def _known_paths(sources: list[Source], known: dict[str, Entry]) -> list[str | N
 
 
 def _checksum(source: Source) -> str:
+    if source.crc32c is not None:
+        return crc_text(source.crc32c)
     storage.prepare([source.path])
-    return crc_text(checksum_of_range(source.path, 0, source.size) if source.crc32c is None else source.crc32c)
+    return crc_text(checksum_of_range(source.path, 0, source.size))
 
 
 def _has_changed(source: Source, entry: Entry) -> bool:

@@ -103,7 +103,7 @@ def takes_new_columns(plan: Plan) -> bool:
 def resolve(plan: Plan, shaped: Shaping, evidence: Evidence | None, has_user_code: bool = False) -> Recipe:
     """`evidence` is None where the rows weren't needed."""
     notices = list(shaped.notices)
-    if evidence is not None and not evidence.rows and not plan.spec.max_rejects:
+    if evidence is not None and not evidence.rows and not plan.spec.max_rejects and not plan.is_append:
         raise no_rows(plan)
     plan, evidence = replace(plan, spec=shaped.spec), evidence or Evidence()
     if not shaping.is_shaped(plan.spec):

@@ -66,14 +66,14 @@ class Warehouse:
         return pa.schema(_fields(select.name, job.schema or ()))
 
     def checksum(self, select: Select) -> tuple[int, int]:
-        """The number of rows, and a hash of them that doesn't depend on their order, as the exported files do."""
-        hashes = "FARM_FINGERPRINT(TO_JSON_STRING(_shardmill_row))"
-        total = f"CAST(SUM(CAST({hashes} AS NUMERIC)) AS STRING)"
-        sql = f"SELECT COUNT(*), {total} FROM (\n{select.sql}\n) AS _shardmill_row"
+        """The number of rows, and a hash of them that doesn't depend on their order."""
+        hashes = f"SELECT FARM_FINGERPRINT(TO_JSON_STRING(_row)) AS h FROM (\n{select.sql}\n) AS _row"
+        # Equal rows cancel out in the XOR, and a sum of whole hashes would overflow.
+        sql = f"SELECT COUNT(*), BIT_XOR(h), SUM(h & {2**24 - 1}) FROM ({hashes})"
         with _explained(select.name):
             job, _ = self._finished(select, (sql for _ in range(_ATTEMPTS)))
-            ((count, summed),) = job.result(job_retry=None)
-        return count, int((summed or "0").partition(".")[0])
+            ((count, mixed, summed),) = job.result(job_retry=None)
+        return count, (mixed or 0) + int(summed or 0)
 
     def export(self, select: Select, parent: str) -> Export:
         """Each attempt has a folder of its own, so that no file of a failed one is read."""

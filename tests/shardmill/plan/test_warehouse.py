@@ -1,5 +1,6 @@
-"""What is refused before BigQuery is asked. tests/slow/remote/ reads tables."""
+"""What needs no BigQuery to test. tests/slow/remote/ reads tables."""
 
+import pyarrow as pa
 import pytest
 
 from beam_jobs.convert import convert
@@ -30,3 +31,10 @@ TABLE = "bq://my-project.shop.orders"
 def test_each_mistake_is_named(inputs, options, expected, tmp_path):
     with pytest.raises(UsageError, match=expected):
         convert(inputs, tmp_path / "out", **options)
+
+
+def test_an_append_of_no_rows_adds_nothing_also_where_there_is_a_timestamp(tmp_path):
+    table = pa.table({"placed": pa.array([0], pa.timestamp("us"))})
+    before = convert(table, tmp_path).manifest
+    after = convert(table.slice(0, 0), tmp_path, append=True).manifest
+    assert [after[key] for key in ("spec", "splits")] == [before[key] for key in ("spec", "splits")]

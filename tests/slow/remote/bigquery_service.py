@@ -1,8 +1,8 @@
 """bqemulator behind a proxy, both on loopback.
 
 The proxy adds what the real service does and the emulator doesn't: jobs that end later and have a location, a refusal
-of a job's id that is used again, and exports to Cloud Storage in several files, in another order each time, with
-BigQuery's Parquet types and counts.
+of a job's id that is used again, dry runs of scripts, and exports to Cloud Storage in several files, in another order
+each time, with BigQuery's Parquet types and counts.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from unittest import mock
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import sqlglot
 
 from tests.loopback import Reply, Server, forward
 
@@ -89,6 +90,9 @@ class BigQueryService(Server):
             return failure(409, "duplicate", f"Already Exists: Job {name}")
         if query.get("useLegacySql", True):
             return failure(400, "invalid", "These tests know no legacy SQL.")
+        if asked["configuration"].get("dryRun") and len(sqlglot.parse(query["query"], "bigquery")) > 1:
+            # The emulator would run it.
+            return _json(asked | {"status": {"state": "DONE"}, "statistics": {"query": {"statementType": "SCRIPT"}}})
         if export := _EXPORT.fullmatch(query["query"]):
             query["query"] = f'EXPORT DATA OPTIONS (uri = "gs://local/{name}/*.parquet"{export[2]}'
         body = json.dumps(asked).encode()

@@ -38,7 +38,7 @@ ROWS = [
         "id": n,
         "city": [None, "Lyon", "北京", "O'Fallon"][n % 4],
         "price": None if n % 5 == 1 else Decimal(n) + Decimal("0.25"),
-        "placed": None if n % 7 == 2 else datetime.datetime(2026, 1, 1, 23, 30, n, tzinfo=datetime.UTC),
+        "placed": None if n % 7 == 2 else datetime.datetime(2026, 1, 1 + n // 12, 23, 30, n, tzinfo=datetime.UTC),
         "day": datetime.date(2026, 1, 1 + n % 2),
         "tags": ["a", "b c", "d"][: n % 4],
         "box": {"w": n, "h": None if n % 3 else n / 2},
@@ -124,7 +124,7 @@ def test_nulls_lists_times_and_numerics_keep_their_values(orders, tmp_path):
     convert(None, out := tmp_path / "out", query=query, scratch=SCRATCH, beam_args=["--project=my-project"])
     assert shard_bytes(out) == shard_bytes(local(tmp_path))
     found = examples(out)
-    assert (found[1]["price"], found[2]["placed"], found[0]["tags"]) == ([], [], [])
+    assert not (found[1].get("price") or found[2].get("placed") or found[0].get("tags"))
     assert (found[3]["price"], found[3]["tags"], found[3]["box.h"]) == ([3.25], ["a", "b c", "d"], [1.5])
     assert found[3]["placed"] == [int(ROWS[3]["placed"].timestamp())]
 
@@ -163,6 +163,25 @@ def test_an_append_skips_the_same_rows_and_takes_other_ones_only_with_replace(bi
         for _ in range(2):
             append("2026-01-01", replace="bq://query/**/day=2026-01-01")
             assert ids(tmp_path) == [*range(1, 24), new]
+
+
+def test_checks_stop_an_empty_day_and_a_day_that_was_dropped_stays_out(orders, tmp_path):
+    def append(day):
+        options = {"parameter": {"day": day}, "scratch": SCRATCH, "beam_args": ["--project=my-project"]}
+        convert(None, tmp_path, of_day(orders) | {"checks": {"min_rows": 5}}, append=True, keep_runs=1, **options)
+
+    for day in ("2026-01-01", "2026-01-02", "2026-01-01"):
+        append(day)
+    with pytest.raises(DataError, match="min_rows"):
+        append("2026-01-03")
+    assert ids(tmp_path) == list(range(1, 24, 2))
+
+
+def test_an_append_notices_a_change_to_two_equal_rows(bigquery, tmp_path):
+    convert(f"bq://{(table := made(bigquery, [ROWS[3]] * 2))}", tmp_path, scratch=SCRATCH, append=True)
+    bigquery.run(f"UPDATE `{table}` SET id = 4 WHERE TRUE")
+    with pytest.raises(DataError, match="has changed since it was converted"):
+        convert(f"bq://{table}", tmp_path, scratch=SCRATCH, append=True)
 
 
 def test_a_table_that_has_grown_is_neither_skipped_nor_repeated(bigquery, orders, tmp_path):

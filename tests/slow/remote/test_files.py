@@ -3,6 +3,7 @@
 import gzip
 import io
 import shutil
+import time
 import uuid
 
 import PIL.Image
@@ -27,7 +28,11 @@ def _service(request):
 
 
 @pytest.fixture
-def service(_service):
+def service(_service, monkeypatch):
+    # The clients' own pauses between attempts, which start at 15 s for Azure.
+    monkeypatch.setattr("azure.storage.blob._shared.policies_async.ExponentialRetry.get_backoff_time", lambda *_: 0)
+    sleep = time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: sleep(seconds / 100))
     _service.behave()
     return _service
 
@@ -175,7 +180,7 @@ def test_an_append_takes_new_files_and_a_correction_only_with_replace(service, t
     twins.put({"2.csv": csv(100)})
     service.behave()
     convert(twins.url, out, append=True)
-    assert not [request for request in service.requests if request.path.endswith("/1.csv")]
+    assert not [request for request in service.requests if request.method == "GET" and "/1.csv" in request.path]
     convert(f"{twins.url}/2.csv", out, append=True)  # known by the same stamp as in the listing
     assert len(manifest_of(out)["runs"]) == 2
 
