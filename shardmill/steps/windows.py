@@ -14,11 +14,10 @@ from shardmill.errors import DataError, listed
 from shardmill.features.cells import Faults
 from shardmill.grouping import splits, stretches
 from shardmill.grouping import table as tables
-from shardmill.grouping.encoder import BLANK, PRESENT, STATES, GroupEncoder
+from shardmill.grouping.encoder import BLANK, GroupEncoder
 from shardmill.grouping.stretches import Placed
 from shardmill.grouping.windows import Windows
 from shardmill.kernels import order
-from shardmill.kernels.encode import Values
 from shardmill.kernels.sequences import encode_records
 from shardmill.rows import BATCH_BYTES, Rows
 from shardmill.scratch.files import put
@@ -81,10 +80,7 @@ def stash_rows(job: Job, batch: Rows) -> Iterator[sorting.Run | Account]:
 
 def _counts_for_checks(job: Job, table: tables.Table, faults: Faults) -> Mapping[Any, int]:
     """Of each row once, however many windows hold it."""
-    encoder, features = _encoder(job), {}
-    for place, name in enumerate(encoder.features):
-        data, offsets = encoder.column(table, encoder.stored[name].column)
-        features[name] = Values(data, offsets, table[STATES][:, place] == PRESENT)
+    features = {name: _encoder(job).values_by_row(table, name) for name in _encoder(job).features}
     chosen = {split: np.flatnonzero(mask & faults.good) for split, mask in faults.rows.by_split().items()}
     return checks.count(job, features, chosen)
 
