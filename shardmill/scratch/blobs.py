@@ -20,7 +20,7 @@ Addressed = tuple[str, bytes]  # a key to group by, and entries
 
 
 class Blob(NamedTuple):
-    """The entries of some neighbouring parts."""
+    """Entries of some neighbouring parts. The first and the last part may have more in other blobs."""
 
     topic: str
     first_part: int
@@ -29,11 +29,13 @@ class Blob(NamedTuple):
 
 
 def cut(topic: str, keys: np.ndarray, items: Strings | Spans) -> Iterator[Blob]:
+    """Between any two entries, since rows that come in their keys' order all fall in one part."""
     starts, data = shares.scattered(keys, items)
-    for first, past in pairwise([0, *(np.flatnonzero(np.diff(starts[:-1] // _BLOB_BYTES)) + 1), len(starts) - 1]):
-        own = starts[first : past + 1]
-        if own[-1] > own[0]:
-            yield Blob(topic, int(first), own - own[0], data[own[0] : own[-1]].tobytes())
+    ends = entries.locate(data)[1].bounds[:, 1]
+    cuts = ends[np.searchsorted(ends, np.arange(_BLOB_BYTES, len(data), _BLOB_BYTES))]
+    for start, stop in pairwise(np.unique([0, *cuts, len(data)]).tolist()):
+        first, past = int(np.searchsorted(starts, start, "right")) - 1, np.searchsorted(starts, stop)
+        yield Blob(topic, first, starts[first : past + 1].clip(start, stop) - start, data[start:stop].tobytes())
 
 
 def sizes_in(blob: Blob) -> tuple[str, np.ndarray]:

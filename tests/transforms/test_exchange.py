@@ -5,6 +5,7 @@ import pytest
 
 from beam_jobs.convert import convert
 from beam_jobs.transforms import exchange
+from shardmill.kernels.strings import Strings
 from shardmill.scratch import blobs, route, shares, spill
 from shardmill.steps import survey
 from tests.scenarios import contents_of
@@ -40,3 +41,15 @@ def test_an_engines_shuffle_writes_the_same_bytes_and_spills_nothing(tmp_path, m
 
     assert contents_of(tmp_path / "engine") == contents_of(tmp_path / "files")
     assert max(prefixes) == (bits == 2)
+
+
+@pytest.mark.parametrize("parts", [1, 3, 1024])
+def test_a_blob_stays_small_even_where_one_part_is_large(monkeypatch, parts):
+    monkeypatch.setattr(blobs, "_BLOB_BYTES", 500)
+    keys = np.random.default_rng(0).choice(np.arange(1024, dtype=np.uint64)[-parts:], 400) << np.uint64(54)
+    items = Strings.of([b"x" * (n % 50) for n in range(400)])
+    starts, data = shares.scattered(keys, items)
+    found = list(blobs.cut("topic", keys, items))
+    assert max(len(blob.data) for blob in found) < 500 + 62
+    assert b"".join(blob.data for blob in found) == data.tobytes()
+    assert sum(blobs.sizes_in(blob)[1] for blob in found).tolist() == np.diff(starts).tolist()
