@@ -12,7 +12,7 @@ from shardmill.errors import DataError
 from shardmill.kernels import riegeli
 from shardmill.kernels.crc import crc32c
 from shardmill.kernels.decode import Records
-from shardmill.kernels.riegeli import SPAN, Chunks
+from shardmill.kernels.riegeli import MARKER, SPAN, Chunks
 from shardmill.kernels.strings import offsets_of
 
 SIGNATURE = bytes.fromhex("83af70d10d884a3f")  # the first bytes of every Riegeli file
@@ -73,6 +73,14 @@ class ArrayRecordFile:
         if self._longest and len(too_long := np.flatnonzero(records.stops - records.starts > self._longest)):
             number = self._before + self.count + too_long[0] + 1
             raise DataError(f"{self.path}: record {number:,} is longer than the limit of {self._longest >> 20} MB.")
+
+
+def chunk_after(path: str, position: int) -> int:
+    """Where the first chunk starts from the next multiple of 64 KB on. The marker there tells, without the index."""
+    position += -position % SPAN
+    marker = storage.read(path, position, position + MARKER)
+    behind, ahead = (int.from_bytes(marker[at : at + 8], "little") for at in (8, 16))
+    return position + ahead if behind else position
 
 
 def read_index(path: str) -> Index:

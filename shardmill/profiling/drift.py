@@ -36,7 +36,7 @@ def largest_gap(
     smallest: float = SMALLEST_GAP,
 ) -> Gap | None:
     """A subject's drift, or None if it has none."""
-    if subject.is_own_path:
+    if subject.is_own_path or subject.is_added:
         return None
     if subject.is_ordered:
         values = ordered_gap(before.values, after.values, surprise, smallest)

@@ -89,7 +89,7 @@ class Profiler:
             sizes = np.fromiter(map(len, values), np.int64, len(values))
             self._lengths.append(np.add.reduceat(sizes, np.cumsum(counts) - counts))
         elif self._subject.length_unit:
-            self._lengths.append(counts)
+            self._lengths.append(counts // self._subject.step)
         self._keep(self._comparable(values))
 
     def finish(self, examples: int, missing: int) -> Profile:

@@ -1,9 +1,11 @@
 """What gets a profile, and a card in the report: each feature, or each column of a narrow stack."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from shardmill.manifest import Manifest
+from shardmill.profiling.segments import is_packed
 
 # The columns of a narrow stack have their own scales and meanings. A wide one is pixels or an embedding.
 WIDEST_STACK_SHOWN_BY_COLUMN = 64
@@ -18,6 +20,17 @@ class Subject:
     spec: dict[str, Any]
     position: int | None = None  # in the stack, if this is one column of it
     is_own_path: bool = False  # an image's path names its split's folder, so it always differs between splits
+    is_packed: bool = False  # then it is profiled segment by segment
+
+    @property
+    def is_added(self) -> bool:
+        """Whether it only says where the values of other features lie."""
+        return "added_by" in self.stored or "type_ids_of" in self.stored
+
+    @property
+    def step(self) -> int:
+        """How many of its values make one unit of its length."""
+        return 1 if self.position is not None else math.prod(self.stored["shape"][1:])
 
     @property
     def is_file(self) -> bool:
@@ -31,8 +44,12 @@ class Subject:
     @property
     def length_unit(self) -> str | None:
         """What its length is counted in, where that varies."""
-        if None in self.stored["shape"]:
-            return "tokens" if self.stored["type"] == "text" else "values"
+        if self.is_packed:
+            return "tokens"
+        if None in (shape := self.stored["shape"]):
+            if self.stored.get("row_axis") and "lengths_of" not in self.stored:
+                return "rows"
+            return "tokens" if self.stored["type"] == "text" else "steps" if shape[1:] else "values"
         return "bytes" if self.stored["dtype"] == "bytes" else None
 
 
@@ -43,10 +60,12 @@ def subjects_of(manifest: Manifest) -> list[Subject]:
         columns = spec.get("from")
         of_a_row = stored["shape"][1:] if stored.get("row_axis") else stored["shape"]
         is_stack = isinstance(columns, list) and of_a_row == [len(columns)]
+        packed = is_packed(manifest) and "added_by" not in stored
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:
             for position, column in enumerate(columns):
-                subjects.append(Subject(f"f{len(subjects)}", f"{name}[{column}]", name, stored, spec, position))
+                title = f"{name}[{column}]"
+                subjects.append(Subject(f"f{len(subjects)}", title, name, stored, spec, position, is_packed=packed))
         else:
             is_own_path = manifest.get("input_format") == "images" and columns == "filename"
-            subjects.append(Subject(f"f{len(subjects)}", name, name, stored, spec, is_own_path=is_own_path))
+            subjects.append(Subject(f"f{len(subjects)}", name, name, stored, spec, None, is_own_path, packed))
     return subjects

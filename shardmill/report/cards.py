@@ -10,7 +10,7 @@ from shardmill.profiling.drift import common_values
 from shardmill.profiling.labels import UNKNOWN, Labels
 from shardmill.profiling.profile import Distribution, Profile
 from shardmill.profiling.subjects import Subject
-from shardmill.profiling.wording import numbers_apart, texts_apart
+from shardmill.profiling.wording import numbers_apart, texts_apart, visible
 from shardmill.report.charts import Chart, Plotter
 from shardmill.report.figures import Figures, figure_tables
 from shardmill.report.findings import Case, Finding, first_run_name
@@ -20,6 +20,7 @@ from shardmill.spec.feature import TICKS_PER_SECOND
 TOP_VALUES = 8
 _MOST_BUCKETS_LISTED = 12
 _LONGEST_LABEL = 48
+_RELATIONS = {"added_by": "added by", "lengths_of": "lengths of", "type_ids_of": "type ids of", "align": "aligned to"}
 _EARLIER, _OTHER = 6, 7  # the colours that no split has
 
 
@@ -110,7 +111,8 @@ class CardMaker:
                 per_second = TICKS_PER_SECOND[subject.spec.get("unit", "s")] if is_time else None
                 charts.append(("Times, UTC" if is_time else "Values", self._plotter.histogram(values, per_second)))
         if lengths := _by_colour(series, [each.lengths for each in profiles]):
-            charts.append((f"Length in {subject.length_unit}", self._plotter.histogram(lengths)))
+            what = "Length of a segment" if subject.is_packed else "Length"
+            charts.append((f"{what} in {subject.length_unit}", self._plotter.histogram(lengths)))
         figures = figure_tables(subject, profiles, [each.name for each in series], self._labels)
         return View(caption, series, bars, charts, figures)
 
@@ -167,8 +169,13 @@ def _noun(subject: Subject) -> str:
 def _about(subject: Subject) -> str:
     stored, spec = subject.stored, subject.spec
     parts = [stored["type"]]
-    if stored["shape"] and None not in stored["shape"] and subject.position is None:
-        parts.append("×".join(map(str, stored["shape"])) + " values, pooled")
+    shape = stored["shape"] if subject.position is None else stored["shape"][:-1]
+    if subject.is_packed:
+        parts.append("packed, shown without padding")
+    elif shape not in ([], [None]):
+        parts.append("×".join("n" if size is None else str(size) for size in shape) + " values, pooled")
+    parts += [mark for mark in ("label", "weight") if stored.get(mark)]
+    parts += [f"{words} {visible(stored[key], 40)}" for key, words in _RELATIONS.items() if key in stored]
     if "scale" in spec:
         parts.append(f"after {spec['scale']}")
     if "num_ids" in stored:

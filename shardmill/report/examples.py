@@ -27,6 +27,7 @@ class Cell(NamedTuple):
     values: list[tuple[str, bool]]  # each with whether it is unknown
     more: int = 0
     thumbnail: str | None = None  # a JPEG in base64
+    padding: int = 0
 
 
 def example_columns(subjects: list[Subject]) -> list[Subject]:
@@ -44,6 +45,10 @@ def _cells(subject: Subject, subjects: list[Subject], split: SplitSurvey, labels
     for row, own in enumerate(np.split(values, np.cumsum(counts)[:-1])):
         if subject.position is not None:
             own = own[subject.position :: subject.stored["shape"][-1]]
+        padding = 0
+        if subject.is_packed:
+            is_data = split.shown["segment_ids"].values.reshape(len(counts), -1)[row] != 0
+            own, padding = own[np.repeat(is_data, subject.step)], int((~is_data).sum())
         if subject.is_file and len(own):
             is_image = subject.stored["type"] == "image"
             thumbnail = _thumbnail(own[0], subject.name, boxes[row] if boxes else None) if is_image else None
@@ -51,7 +56,7 @@ def _cells(subject: Subject, subjects: list[Subject], split: SplitSurvey, labels
         else:
             texts = [labels.of(subject, value) for value in own[:_MOST_VALUES]]
             shown = [(visible(text), bool(unknown_ids) and text is UNKNOWN) for text in texts]
-            yield Cell(shown, len(own) - len(texts))
+            yield Cell(shown, len(own) - len(texts), padding=padding)
 
 
 def _thumbnail(data: bytes, name: str, boxes: list[Box] | None) -> str | None:

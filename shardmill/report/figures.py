@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shardmill.features.alignment import IGNORED
 from shardmill.profiling.labels import Labels
 from shardmill.profiling.profile import Distribution, Profile
 from shardmill.profiling.subjects import Subject
@@ -50,7 +51,7 @@ def _of_values(subject: Subject, profiles: list[Profile], labels: Labels) -> Fig
     elif not subject.is_file:
         # The shards don't tell how many tokens went to one unknown id, or to one hash bucket.
         heading = "buckets used" if "hash_buckets" in subject.spec else "distinct known" if unknown_ids else "distinct"
-        figures[heading] = [_distinct(each, unknown_ids) for each in profiles]
+        figures[heading] = [_distinct(subject, each, unknown_ids) for each in profiles]
     return figures
 
 
@@ -67,12 +68,13 @@ def _each(distributions: list[Distribution], show: Callable[[Distribution], str]
     return [show(each) if len(each.values) else "–" for each in distributions]
 
 
-def _distinct(profile: Profile, unknown_ids: range) -> str:
+def _distinct(subject: Subject, profile: Profile, unknown_ids: range) -> str:
     values = profile.values.values
     if not len(values):
         return "–"
     unknown: Any = np.diff(np.searchsorted(values, [unknown_ids.start, unknown_ids.stop]))[0] if unknown_ids else 0
-    return f"{len(values) - unknown:,}"
+    ignored = "align" in subject.stored and values[0] == IGNORED
+    return f"{len(values) + profile.values.rest - unknown - ignored:,}"
 
 
 def _digits(values: Distribution) -> int:

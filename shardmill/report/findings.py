@@ -143,9 +143,11 @@ class _Judge:
 
     def _constant(self, split: SplitSurvey) -> Iterator[Case]:
         for subject, profile in split.profiles.items():
-            if profile.is_constant and (subject.is_file or len(profile.values.values) != 1):
+            if subject.is_added or not profile.is_constant:
+                continue
+            if subject.is_file or len(profile.values.values) != 1:
                 yield Case(subject, split, split, "the same in every example")
-            elif profile.is_constant:
+            else:
                 yield Case(subject, split, split, "always “{}”", value=profile.values.values[0])
 
     def _missing(self, before: SplitSurvey, after: SplitSurvey) -> Iterator[Case]:

@@ -17,6 +17,7 @@ from shardmill.dataset import Dataset
 from shardmill.errors import DataError, counted, row_counts
 from shardmill.manifest import Manifest, shards
 from shardmill.profiling import wording
+from shardmill.profiling.segments import is_packed
 from shardmill.publishing.destination import REPORT_MARK
 from shardmill.report.cards import CardMaker
 from shardmill.report.charts import Plotter, Shape
@@ -63,6 +64,7 @@ def render(dataset: Dataset, review: Review) -> bytes:
         run_rows=_run_rows(manifest),
         shown=shown,
         splits=_split_rows(dataset, surveys),
+        padding=_padding(manifest, surveys),
         subjects=subjects,
         titles=dict(zip(subjects, wording.texts_apart([each.title for each in subjects], 60), strict=True)),
         cards=map(CardMaker(manifest, surveys, labels, findings).card, subjects),
@@ -109,6 +111,15 @@ def _split_rows(dataset: Dataset, surveys: list[SplitSurvey]) -> list[SplitRow]:
             shapes = plotter.bars(heights, -1 if own.colour is None else own.colour, max(heights))
         rows.append(SplitRow(name, own, sizes, shapes))
     return rows
+
+
+def _padding(manifest: Manifest, surveys: list[SplitSurvey]) -> dict[str, float]:
+    """By split, as a share of its tokens' places."""
+    if not is_packed(manifest):
+        return {}
+    (length,), runs = manifest["features"]["segment_ids"]["shape"], manifest.get("runs", [])
+    tokens = sum((Counter[str](run.get("tokens", {})) for run in runs), Counter[str]())
+    return {each.name: 1 - tokens[each.name] / (each.examples * length) for each in surveys if tokens[each.name]}
 
 
 def _run_rows(manifest: Manifest) -> list[RunRow]:

@@ -12,6 +12,7 @@ from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
 from shardmill.profiling.labels import Labels
 from shardmill.profiling.profile import Profile, Profiler
+from shardmill.profiling.segments import by_segment
 from shardmill.profiling.subjects import Subject
 from shardmill.reading.shards import Shard, check_listing, read_shard, record_size, shards_of
 from shardmill.report.clumps import Clumping
@@ -146,8 +147,9 @@ def _survey_part(
                 raise DataError(
                     f"A record of {quoted(part.split)} is wrong: {error}. Run `shardmill verify`."
                 ) from None
+            rows = by_segment(dataset.manifest, columns)
             for subject, profiler in profilers.items():
-                profiler.add(columns[subject.name])
+                profiler.add(rows[subject.name])
             for subject, clumping in clumpings.items():
                 clumping.add(columns[subject.name])
             shown.add(records)

@@ -40,6 +40,21 @@ def test_spans_that_cover_a_shard_give_each_record_once(tmp_path, monkeypatch, c
         assert sum(map(bool, parts)) >= min(count, 12) // 2
 
 
+def test_spans_that_cover_an_array_record_file_give_each_record_once(tmp_path, small_budget):
+    random = np.random.default_rng(0)
+    sizes = random.choice([20, 700, 9000, 150_000], 600, p=[0.5, 0.3, 0.19, 0.01])
+    spec = {"output": {"container": "array_record", "shards": 1}}
+    dataset = convert(pa.table({"data": [random.bytes(size) for size in sizes]}), tmp_path / "out", spec, quiet=True)
+    (shard,) = shards_of(dataset.path, dataset.manifest, "train")
+    whole = records_of(read_shard(shard))
+    edges = [each + step for each in range(1 << 16, shard.size, 1 << 16) for step in (-1, 0, 1)]
+    for inner in (edges, *(np.sort(random.integers(1, shard.size, count)).tolist() for count in (1, 6, 40))):
+        parts = [records_of(read_span(Span(shard, *each))) for each in pairwise([0, *inner, shard.size])]
+        assert [record for part in parts for record in part] == whole
+    assert sum(map(bool, parts)) > 8
+    assert "of its bytes" in text_of(report_of(tmp_path / "out").part("sampling"))
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     """Sorted by `row`, and with a `mood` that changes from file to file. Test is every fifth file."""
@@ -73,7 +88,7 @@ def test_a_large_dataset_is_read_in_part_and_evenly(large, small_budget, monkeyp
     low, median, high = (int(page.figures("row")[each].replace(",", "")) for each in ("min", "median", "max"))
     assert low < 8_000 and 24_000 < median < 36_000 and high > 52_000
     # Which files were drawn decides `mood`, and that is no drift.
-    assert list(page.findings["test drifts from train"]) == ["shifted"]
+    assert list(page.findings["test drifts from train"]) == ["shifted", "part"]
 
 
 def test_a_damaged_stretch_is_named(large, tmp_path):
