@@ -11,6 +11,7 @@ from shardmill.errors import DataError
 from shardmill.kernels.decode import Decoder, Records, Wanted
 from shardmill.manifest import Manifest
 from shardmill.profiling.profile import Profile, Profiler
+from shardmill.profiling.segments import by_segment
 from shardmill.profiling.subjects import Subject
 
 Profiles = dict[str, dict[Subject, Profile]]  # by split
@@ -46,7 +47,7 @@ def profiles_of(
         random = np.random.default_rng(list(split.encode()))
         profilers = {subject: Profiler(subject, ids, most_values, random) for subject, ids in unknown.items()}
         for records in _batched(samples[split]):
-            columns = decoder.decode(records)
+            columns = by_segment(manifest, decoder.decode(records))
             for subject, profiler in profilers.items():
                 profiler.add(columns[subject.name])
         examples, missing = sum(shard["examples"] for shard in shards), run["missing"].get(split, {})

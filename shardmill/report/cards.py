@@ -114,6 +114,9 @@ class CardMaker:
             what = "Length of a segment" if subject.is_packed else "Length"
             charts.append((f"{what} in {subject.length_unit}", self._plotter.histogram(lengths)))
         figures = figure_tables(subject, profiles, [each.name for each in series], self._labels)
+        for table in figures:
+            if "mean" in table:  # a stored profile keeps quantiles, which don't give it
+                table["mean"] = ["–" if part.is_stored else own for part, own in zip(parts, table["mean"], strict=True)]
         return View(caption, series, bars, charts, figures)
 
     def _bars(

@@ -61,7 +61,8 @@ def render(dataset: Dataset, review: Review) -> bytes:
         findings=findings,
         surveys=surveys,
         runs=runs,
-        run_rows=_run_rows(manifest),
+        run_rows=_run_rows(manifest) if runs or manifest.get("runs", [])[1:] else [],
+        inputs=_inputs(manifest),
         shown=shown,
         splits=_split_rows(dataset, surveys),
         padding=_padding(manifest, surveys),
@@ -123,14 +124,20 @@ def _padding(manifest: Manifest, surveys: list[SplitSurvey]) -> dict[str, float]
 
 
 def _run_rows(manifest: Manifest) -> list[RunRow]:
-    """The first run and the newest ones, if there are several."""
-    runs, examples = manifest.get("runs", []), Counter[int]()
-    for shard in shards(manifest) if runs[1:] else ():
+    """The first run and the newest ones."""
+    runs, examples = manifest["runs"], Counter[int]()
+    for shard in shards(manifest):
         examples[shard["run"]] += shard["examples"]
     return [
         RunRow(run, examples[run["run"]], [each["path"] for each in manifest["inputs"] if each["run"] == run["run"]])
-        for run in (runs[:1] + runs[1:][1 - _RUNS_SHOWN :] if runs[1:] else ())
+        for run in runs[:1] + runs[1:][1 - _RUNS_SHOWN :]
     ]
+
+
+def _inputs(manifest: Manifest) -> list[dict[str, Any]]:
+    """The manifest also remembers those of dropped runs."""
+    kept = {run["run"] for run in manifest.get("runs", [])}
+    return [each for each in manifest.get("inputs", []) if each["run"] in kept]
 
 
 def _first_rejects(dataset: Dataset) -> list[dict[str, Any]]:

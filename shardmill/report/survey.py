@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -10,6 +11,7 @@ from tqdm import tqdm
 from shardmill.dataset import Dataset
 from shardmill.errors import DataError, quoted
 from shardmill.kernels.decode import BadExample, Column, Decoder, Records, Wanted
+from shardmill.profiling import stored
 from shardmill.profiling.labels import Labels
 from shardmill.profiling.profile import Profile, Profiler
 from shardmill.profiling.segments import by_segment
@@ -53,6 +55,7 @@ class SplitSurvey:
     one_in: int  # of so many bytes of its shards, one was read
     profiles: dict[Subject, Profile]
     shown: dict[str, Column]  # a few examples
+    is_stored: bool = False  # its shards are gone, and this is the summary that `checks` kept
 
     @property
     def is_sampled(self) -> bool:
@@ -80,8 +83,8 @@ def survey(dataset: Dataset, subjects: list[Subject], labels: Labels) -> Survey:
     ]
     for split in splits:
         check_listing(split.shards)
-    pairs = [pair for split in splits if (pair := _first_and_latest(dataset, split))][:SPLITS_SHOWN]
-    parts = [*splits, *(part for pair in pairs for part in pair)]
+    pairs = list(islice(_first_and_latest(dataset, splits, subjects), SPLITS_SHOWN))
+    parts = [*splits, *(part for pair in pairs for part in pair if isinstance(part, Part))]
     sizes = {split.split: record_size(split.shards) for split in splits}
     budget = _budget([part.examples * sizes[part.split] for part in parts])
     most_values = max(FEWEST_ROWS, VALUES_HELD // max(len(subjects) * len(parts), 1))
@@ -92,24 +95,32 @@ def survey(dataset: Dataset, subjects: list[Subject], labels: Labels) -> Survey:
 
     return Survey(
         [of(split, place if place < SPLITS_SHOWN else None) for place, split in enumerate(splits)],
-        [(of(first), of(latest)) for first, latest in pairs],
+        [(of(first) if isinstance(first, Part) else first, of(latest)) for first, latest in pairs],
     )
 
 
-def _first_and_latest(dataset: Dataset, split: Part) -> tuple[Part, Part] | None:
-    if len(runs := dataset.manifest.get("runs", [])) < 2:
-        return None
-    entries = list(zip(split.shards, dataset.manifest["splits"][split.split]["shards"], strict=True))
-    first, latest = (
-        Part(
-            split.split,
-            run["run"],
-            [shard for shard, entry in entries if entry["run"] == run["run"]],
-            run["missing"].get(split.split, {}),
-        )
-        for run in (runs[0], runs[-1])
-    )
-    return (first, latest) if first.examples and latest.examples else None
+def _first_and_latest(
+    dataset: Dataset, splits: list[Part], subjects: list[Subject]
+) -> Iterator[tuple[Part | SplitSurvey, Part]]:
+    """After --keep-runs the oldest run moves on each day, and would hide a slow drift: the stored profile stays."""
+    manifest = dataset.manifest
+    if not (runs := manifest.get("runs")):
+        return
+
+    def of_run(split: Part, run: dict[str, Any]) -> Part:
+        entries = zip(split.shards, manifest["splits"][split.split]["shards"], strict=True)
+        shards = [shard for shard, entry in entries if entry["run"] == run["run"]]
+        return Part(split.split, run["run"], shards, run["missing"].get(split.split, {}))
+
+    is_dropped = runs[0]["run"] != 0 and manifest.get("profile", {}).get("run") == 0
+    kept = stored.load(dataset.path, manifest, subjects) if is_dropped else {}
+    for split in splits if is_dropped or runs[1:] else ():
+        if not (latest := of_run(split, runs[-1])).examples:
+            continue
+        if split.split in kept:
+            yield SplitSurvey(split.split, 0, None, 0, 0, 1, kept[split.split], {}, is_stored=True), latest
+        elif not is_dropped and (first := of_run(split, runs[0])).examples:
+            yield first, latest
 
 
 def _budget(sizes: list[int]) -> int:
@@ -134,7 +145,7 @@ def _survey_part(
 ) -> SplitSurvey:
     random = np.random.default_rng([*part.split.encode(), *([] if part.run is None else [part.run])])
     wanted = min(MOST_ROWS, most_values, part.examples)
-    decoder = Decoder([Wanted(feature, stored["dtype"]) for feature, stored in dataset.features.items()])
+    decoder = Decoder([Wanted(feature, entry["dtype"]) for feature, entry in dataset.features.items()])
     profilers = {each: Profiler(each, labels.unknown_ids(each), most_values, random) for each in subjects}
     clumpings = {each: Clumping(each) for each in subjects if one_in > 1}
 

@@ -21,3 +21,13 @@ def test_the_latest_run_is_compared_with_the_first(tmp_path):
     assert page.cards["steady"].find("section") is None
     assert [row[3] for row in page.rows("runs")[1:]] == ["4,000", "4,000", "300"]
     assert {(each["run"], each["split"]) for each in write_findings(Dataset(folder))["findings"]} == {(2, "train")}
+
+
+def test_a_dropped_first_run_is_compared_by_its_stored_profile(tmp_path):
+    append_day(tmp_path, 0, spec={"checks": {"max_drift": 0.1}})
+    page = report_of(append_day(tmp_path, 1, changed=True, keep_runs=1, skip_checks=True))
+    assert list(page.findings["The latest run drifts from the first run"]) == ["price", "code"]
+    first = page.figures("price", "first run")
+    assert (round(float(first["median"])), first["mean"]) == (20, "–")
+    assert [row[0] for row in page.rows("runs")[1:]] == ["1, the latest run (checks skipped)"]
+    assert [row[0].rsplit("/")[-1] for row in page.rows("inputs")[1:]] == ["day1.parquet"]

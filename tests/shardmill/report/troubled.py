@@ -56,7 +56,7 @@ def split_by_shop(folder):
     return folder / "by_shop"
 
 
-def append_day(folder, day, changed=False, **flags):
+def append_day(folder, day, changed=False, spec=None, **flags):
     """A changed day is in cents, has new codes, and lacks a column. It is too small to move its split."""
     random, count = np.random.default_rng(day), 300 if changed else 4000
     columns = {
@@ -67,5 +67,5 @@ def append_day(folder, day, changed=False, **flags):
         "steady": random.random(count),
     }
     pq.write_table(pa.table(columns), source := folder / f"day{day}.parquet")
-    convert(source, folder / "daily", category=["code"], append=True, quiet=True, **flags)
+    convert(source, folder / "daily", spec, category=["code"], append=True, quiet=True, **flags)
     return folder / "daily"
