@@ -23,9 +23,10 @@ def open_report(browser):
         page.on("console", lambda message: noise.append(message.text))
         page.on("pageerror", lambda error: noise.append(error.message))
         page.on("dialog", lambda dialog: (noise.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda request: noise.append(request.url))
+        requests = []
+        page.on("request", lambda each: (requests if each.url.split("#")[0] == address else noise).append(each.url))
         page.goto(address)
-        noise.remove(address)  # which shows that requests are heard
+        assert requests == [address]  # which shows that requests are heard
         return page
 
     yield open_report
