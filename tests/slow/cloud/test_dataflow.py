@@ -427,7 +427,8 @@ def test_the_granted_roles_let_the_worker_account_be_the_flex_launcher(gcs, poli
 )
 def test_a_missing_permission_is_named_at_its_first_refusal(gcs, service, policy, capsys, role, resource, permission):
     policy.revoke(role, resource)
-    assert shardmill("convert", *CLOUD, *WITH_ROLES, f"--dataflow_endpoint={service.url}") == 1
+    without_spec = ["gs://my-data/in/test.csv", *CLOUD, *WITH_ROLES[1:]]
+    assert shardmill("convert", *without_spec, f"--dataflow_endpoint={service.url}") == 1
     assert f"does not have {permission} access to {resource}" in capsys.readouterr().err.partition("error: ")[2]
     assert policy.refused == [(roles.LAUNCHER, permission, resource)]
     assert service.submissions == [] and gcs.tree("gs://my-datasets") == {}
