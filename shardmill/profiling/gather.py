@@ -18,7 +18,7 @@ Profiles = dict[str, dict[Subject, Profile]]  # by split
 
 MOST_EXAMPLES = 20_000
 FEWEST_EXAMPLES = 1_000
-_SAMPLE_BYTES = 16 << 20
+_SAMPLE_BYTES = 8 << 20
 _VALUES_HELD = 1_000_000  # between all subjects
 _MOST_SHARDS = 32
 
