@@ -135,7 +135,7 @@ def test_a_datasets_own_shards_have_no_anomaly(found, name):
 
 def test_other_ids_and_shapes_and_a_missing_label_are_anomalies(found):
     assert found["other every kind"].keys() == {"city", "n"}
-    assert found["other sequences"].keys() == {"city", "n", "'##SEQUENCE##'.path"}
+    assert found["other sequences"].keys() == {"city", "n", "##SEQUENCE##.path"}
 
 
 def test_public_data_has_no_anomaly(tmp_path, public_data):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import tensorflow as tf
 import tensorflow_data_validation as tfdv
-from tensorflow_data_validation.utils import stats_gen_lib
+from apache_beam.options.pipeline_options import PipelineOptions
+from tensorflow_data_validation.statistics import stats_impl
 from tfx_bsl.coders import example_coder, sequence_example_coder
 from tfx_bsl.tfxio import tensor_representation_util
 
@@ -14,13 +15,14 @@ from tfx_bsl.tfxio import tensor_representation_util
 def anomalies(case):
     schema = tfdv.load_schema_text(case["schema"])
     if case["pattern"]:
-        statistics = tfdv.generate_statistics_from_tfrecord(case["pattern"])
+        options = PipelineOptions([], runner="FnApiRunner")  # the default runner would download Prism
+        statistics = tfdv.generate_statistics_from_tfrecord(case["pattern"], pipeline_options=options)
     else:  # the same statistics, without the seconds that a pipeline takes to start
         records = list(tf.data.TFRecordDataset(case["files"], case["compression"]).as_numpy_iterator())
         decoder = example_coder.ExamplesToRecordBatchDecoder()
         if case["is_sequence"]:
             decoder = sequence_example_coder.SequenceExamplesToRecordBatchDecoder("##SEQUENCE##")
-        statistics = stats_gen_lib.stats_impl.generate_statistics_in_memory(decoder.DecodeBatch(records))
+        statistics = stats_impl.generate_statistics_in_memory(decoder.DecodeBatch(records))
     assert statistics.datasets[0].num_examples == case["examples"]
     if not case["is_sequence"]:  # as TFX's Transform and Trainer parse by the schema
         forms = tensor_representation_util.InferTensorRepresentationsFromSchema(schema)
