@@ -23,7 +23,6 @@ from shardmill_operator import ConvertOperator
 
 from beam_jobs import cli
 from shardmill import Dataset, manifest, storage
-from shardmill.inspecting.schema import schema_text
 
 try:
     from airflow.sdk import CronDataIntervalTimetable
@@ -63,6 +62,8 @@ def build_dag(job: str, settings: shardmill_settings.Settings) -> DAG:
             raise AirflowSkipException("The dataset is unchanged since it was last announced.")
         dataset = Dataset(state["path"])
         if pattern := settings.jobs[job].get("schema"):
+            from shardmill.inspecting.schema import schema_text  # too slow to import whenever this file is parsed
+
             state["schema"] = settings.path(pattern, _day(context))
             storage.write(state["schema"], schema_text(dataset.manifest).encode())
         return state | _report(dataset)

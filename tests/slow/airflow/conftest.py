@@ -39,6 +39,7 @@ class Airflow:
             "AIRFLOW__CORE__DAGS_FOLDER": str(DAGS),
             "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
             "AIRFLOW__CORE__HOSTNAME_CALLABLE": "socket.gethostname",  # the default asks DNS
+            "AIRFLOW__CORE__DAGBAG_IMPORT_TIMEOUT": "600",  # for a busy machine with no bytecode yet
             "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "0",
             "SHARDMILL_AIRFLOW_SETTINGS": str(self.settings),
         }
@@ -70,6 +71,10 @@ class Airflow:
         )
 
     def run(self, dag, day, **conf):
+        if ASSET == "dataset" and not self._query("select id from dataset"):
+            # Airflow 2 records events only for a Dataset that its scheduler has seen, and `dags test` runs none.
+            done = self.command("dags", "reserialize")
+            assert done.returncode == 0, done.stdout
         done = self.command("dags", "test", dag, day, "--conf", json.dumps(conf))
         print(done.stdout)  # shown if the test fails
         tasks = self._query(
