@@ -25,6 +25,7 @@ split: {fractions: {train: 0.9, test: 0.1}}
 checks: {min_rows: 1000, max_drift: 0.1, max_unknown: "20%", max_missing: "5%", new_columns: fail}
 """
 DAYS, KEPT = 30, 7
+NEVER_ARRIVED = ("arr_time", "arr_delay", "air_time")  # 3 of the second day's first 40 flights lack these
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +96,7 @@ def first_day(tmp_path_factory, days):
         (lambda rows: [r | {"distance": round(int(r["distance"]) * 1.609)} for r in rows], {'max_drift: "distance"'}),
         (lambda rows: [r | {"air_time": ""} for r in rows], {'max_missing: "air_time"', 'max_drift: "air_time"'}),
         (lambda rows: [r | {"dest": "K" + r["dest"]} for r in rows], {'max_unknown: "dest"', 'max_drift: "dest"'}),
-        (lambda rows: rows[:40], {"min_rows: the"}),
+        (lambda rows: rows[:40], {"min_rows: the", *(f'max_missing: "{name}"' for name in NEVER_ARRIVED)}),
     ],
     ids=["other units", "an empty column", "new codes", "nearly empty"],
 )
