@@ -128,6 +128,20 @@ def test_a_row_needs_a_value_for_each_word_or_none_and_a_default_goes_on_all(tmp
     assert parsed(dataset.encode([{"words": ["dog"]}])[0]) == {"ids": [1, 7, 2], "filled": [NO, 0, NO]}
 
 
+def test_a_group_joins_its_rows_words_tags_and_pairs(tmp_path):
+    rows = [
+        {"words": ["cats", "sat"], "tags": [5, 6], "a": "the cat", "b": "dog"},
+        {"words": ["dog"], "tags": [7], "a": "dog", "b": "sat"},
+    ]
+    spec = {"group": {"by": "user"}, "features": TAGGING | {"pair": TEXT | {"from": ["a", "b"], "take": "last"}}}
+    (found,) = examples(
+        convert(jsonl(tmp_path / "rows.jsonl", [row | {"user": 1} for row in rows]), tmp_path / "out", spec).path
+    )
+    assert (found["ids"], found["tags"]) == ([1, 4, 6, 5, 2, 1, 7, 2], [NO, 5, NO, 6, NO, NO, 7, NO])
+    assert found["ids_lengths"] == found["tags_lengths"] == [5, 3]
+    assert (found["pair"], found["pair_type_ids"]) == ([1, 7, 2, 5, 2], [0, 0, 0, 1, 1])
+
+
 def test_a_list_of_texts_is_tokenized_as_before_with_a_notice_that_names_words(tmp_path):
     dataset = convert({"t": [["cat", "dog"]]}, tmp_path / "out", {"features": {"t": TEXT | {"list": True}}})
     assert examples(dataset.path) == [{"t": [1, 4, 2, 1, 7, 2]}] and dataset.manifest["format_version"] == 1

@@ -103,6 +103,14 @@ def test_appends_and_fit_from_pack_too_and_serving_neither_packs_nor_ends(tmp_pa
     assert main(["report", dataset.path]) == 0
 
 
+def test_inputs_that_stop_before_the_end_token_are_served_with_the_whole_prompt(tmp_path):
+    text = {"type": "text", "from": "t", "end_token": "</s>", "vocabulary": "t", "max_length": 3}
+    spec = {"features": {"x": text | {"take": ":-1"}, "y": text | {"take": "1:"}}, "pack": {"length": 5}}
+    dataset = convert(rows := {"t": ["a b", "a a b a"]}, tmp_path / "out", spec)
+    assert [(each["x"], each["y"]) for each in examples(dataset.path)] == [([2, 3, 2, 2, 3], [3, 1, 2, 3, 2])]
+    assert list(map(parsed, dataset.encode(rows))) == [{"x": [2, 3], "y": [3]}, {"x": [2, 2, 3], "y": [2, 3, 2]}]
+
+
 def test_a_row_whose_lists_differ_in_length_is_bad_and_is_not_fitted_on(tmp_path):
     rows = [
         {"a": "x y", "b": [[1, 2], [3, 4]]},
