@@ -53,8 +53,10 @@ class Arrow(TypedFormat):
         with opened(source, "an Arrow") as file:
             if not _is_file(file):
                 return None
-            reader = _reader(file, included_fields=[0])
-            return sum(len(reader.get_batch(number)) for number in range(piece.start, piece.stop))
+            try:
+                return sum(map(len, _of_file(file, piece, included_fields=[0])))
+            except OSError:  # pyarrow 18 can't pick a column from a file in the legacy format
+                return sum(map(len, _of_file(file, piece)))
 
     def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         aligned, line = [], 1
@@ -95,8 +97,8 @@ class _Bounded:
         return self._file.read(min(size, self._size))
 
 
-def _of_file(file: BinaryIO, piece: Piece) -> Iterator[pa.RecordBatch]:
-    reader = _reader(file)
+def _of_file(file: BinaryIO, piece: Piece, **options: Any) -> Iterator[pa.RecordBatch]:
+    reader = _reader(file, **options)
     return map(reader.get_batch, range(piece.start, reader.num_record_batches if piece.stop is None else piece.stop))
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,6 +14,8 @@ from shardmill.rows import BATCH_BYTES, BATCH_CELLS, BATCH_ROWS, batch_bytes
 
 _DICTIONARY_BYTES = 1 << 20  # past which writers stop adding to a dictionary, and write the values themselves
 _MOST_NANOSECONDS = 2**63 - 1
+# Older versions have no such option, and make no extension types.
+_NO_EXTENSIONS = {"arrow_extensions_enabled": False} if int(pa.__version__.partition(".")[0]) >= 21 else {}
 
 
 class ParquetReading(NamedTuple):
@@ -66,9 +69,12 @@ class ParquetFile:
         return [Note(text, "time", count, file, line)] if count else []
 
     def _has_far_times(self, number: int) -> bool:
+        # Older pyarrow wrote a negative time of day before 1970. As microseconds that reads as a year up to 2554.
+        writer = re.match(r"parquet-cpp\S* version (\d+)", self.metadata.created_by or "")
+        first_far = 2**64 // 1000 + 1 if writer and int(writer[1]) < 25 else _MOST_NANOSECONDS // 1000
         for times in self._leaves([number], self._int96, ParquetReading(int96_unit="us")):
-            ends = pc.min_max(times.cast(pa.int64())).as_py().values()
-            if any(abs(end or 0) >= _MOST_NANOSECONDS // 1000 for end in ends):
+            ends = pc.min_max(times.cast(pa.int64())).as_py()
+            if (ends["min"] or 0) <= -(_MOST_NANOSECONDS // 1000) or (ends["max"] or 0) >= first_far:
                 return True
         return False
 
@@ -119,7 +125,7 @@ class ParquetFile:
             buffer_size=1 << 18,
             pre_buffer=False,
             page_checksum_verification=True,
-            arrow_extensions_enabled=False,
+            **_NO_EXTENSIONS,
         )
 
 

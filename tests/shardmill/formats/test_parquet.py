@@ -90,6 +90,8 @@ SMALL_FILES = {
 
 @pytest.mark.parametrize("kind", SMALL_FILES)
 def test_batches_are_bounded_by_what_they_decode_to(tmp_path, kind):
+    if kind == "json" and not hasattr(pa, "json_"):
+        pytest.skip("This pyarrow has no JSON type.")
     name, data = SMALL_FILES[kind]()
     before, sizes, held = pa.total_allocated_bytes(), [], []
     for rows in batches(tmp_path, data, name):
