@@ -112,14 +112,15 @@ class _Handler(BaseHTTPRequestHandler):
         owner.requests.append(request)
         reply = owner.spoil(request, owner.serve)
         body = b"" if self.command == "HEAD" else reply.body
-        self.close_connection = reply.is_cut
         if reply.is_cut and not body:
+            self.close_connection = True
             return
         is_chunked = "Transfer-Encoding" in reply.headers
         self.send_response_only(reply.status)
         for name, value in (({} if is_chunked else {"Content-Length": len(reply.body)}) | reply.headers).items():
             self.send_header(name, value)
         self.end_headers()
+        self.close_connection = reply.is_cut  # a forwarded `Connection` header has set it
         body = b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body) if is_chunked else body
         self.wfile.write(body[: len(body) // 2] if reply.is_cut else body)
 
