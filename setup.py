@@ -27,10 +27,11 @@ setup(
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
     install_requires=[
-        # WriteShards extends WriteToTFRecord's private sink: raise the bound once the tests pass.
-        "apache-beam>=2.78,<2.79",
-        "tensorflow>=2.20",
-        "pyarrow>=21",
+        # WriteShards extends WriteToTFRecord's private sink. `make test-bounds` tries both ends of these ranges.
+        "apache-beam>=2.66,<2.80",
+        "pyarrow>=18",
+        # It has no build for Intel Macs, and converting doesn't need it.
+        'tensorflow>=2.20; sys_platform != "darwin" or platform_machine != "x86_64"',
         "google-cloud-storage>=3.7",  # before that, `move_blob` doesn't quote the new name
         "google-crc32c>=1.6",
         "clevercsv>=0.8",
@@ -54,7 +55,7 @@ setup(
         "azure": ["adlfs>=2025.8"],
         "bigquery": ["google-cloud-bigquery>=3.30"],
         "delta": ["deltalake>=1"],
-        "gcp": ["apache-beam[gcp]"],
+        "gcp": ["apache-beam[gcp]>=2.78"],  # Dataflow's client changed, and only the new one is tested
         "grain": ["grain>=0.2.12"],
         "hf": ["huggingface-hub>=1.2"],
         "s3": ["s3fs>=2025.9"],
