@@ -67,6 +67,7 @@ def test_a_permuted_tensor_has_the_values_and_shape_that_pyarrow_gives(tmp_path)
     assert manifest["features"]["d"]["shape"] == list(tensors.shape[1:]) == [3, 2]
 
 
+@pytest.mark.skipif(pa.__version__.startswith("18."), reason="it can't write such a file")
 def test_a_null_list_of_fixed_size_is_missing(tmp_path):
     pair = pa.list_(pa.int64(), 2)
     grids = pa.array([[1, 2, 3, 4], None, [5, 6, 7, 8]], pa.list_(pa.int64(), 4))
