@@ -130,6 +130,8 @@ def test_shuffled_sequence_examples_in_array_record_give_the_same_files(flink, t
     rows = (json.dumps({"id": number, "path": [[number, 1.5]] * (number % 30)}) for number in range(40_000))
     (tmp_path / "walks.jsonl").write_text("\n".join(rows))
     kind = ["--container=array_record", "--record=sequence_example", "--shuffle=1", "--shards=3"]
+    (tmp_path / "spec.yaml").write_text("features: {id: int, path: {type: float, shape: [null, 2]}}")
+    kind.append(f"--spec={tmp_path / 'spec.yaml'}")
 
     manifest = on_both(flink, tmp_path, tmp_path / "walks.jsonl", *kind, "--chunk-bytes=1000000")
 
