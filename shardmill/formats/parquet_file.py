@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -69,14 +70,32 @@ class ParquetFile:
         return [Note(text, "time", count, file, line)] if count else []
 
     def _has_far_times(self, number: int) -> bool:
-        # Older pyarrow wrote a negative time of day before 1970. As microseconds that reads as a year up to 2554.
-        writer = re.match(r"parquet-cpp\S* version (\d+)", self.metadata.created_by or "")
-        first_far = 2**64 // 1000 + 1 if writer and int(writer[1]) < 25 else _MOST_NANOSECONDS // 1000
         for times in self._leaves([number], self._int96, ParquetReading(int96_unit="us")):
-            ends = pc.min_max(times.cast(pa.int64())).as_py()
-            if (ends["min"] or 0) <= -(_MOST_NANOSECONDS // 1000) or (ends["max"] or 0) >= first_far:
-                return True
+            ends = pc.min_max(times.cast(pa.int64())).as_py().values()
+            if any(abs(end or 0) >= _MOST_NANOSECONDS // 1000 for end in ends):
+                return not self._is_early_and_wrapped(number)
         return False
+
+    def _is_early_and_wrapped(self, number: int) -> bool:
+        """Before release 25, pyarrow gave times before 1970 a negative time of day: 2**64 nanoseconds too many.
+
+        As microseconds they read as years up to 2554. A real time of those years came from a column of microseconds
+        or coarser, so it has no nanoseconds left over, and 2**64 leaves 616.
+        """
+        writer = re.match(r"parquet-cpp\S* version (\d+)", self.metadata.created_by or "")
+        if not writer or int(writer[1]) >= 25:
+            return False
+        is_early = is_far = False
+        exact, rounded = (self._leaves([number], self._int96, ParquetReading(int96_unit=unit)) for unit in ("ns", "us"))
+        for leaves in zip(exact, rounded, strict=True):
+            fine, coarse = (each.cast(pa.int64()).drop_null().to_numpy() for each in leaves)
+            rests = fine - coarse * 1000
+            outside = rests[np.abs(coarse) >= _MOST_NANOSECONDS // 1000]
+            is_early |= bool(outside.any())
+            is_far |= not outside.all() and bool(np.isin(rests, (0, 2**64 % 1000)).all())
+        if is_early and is_far:
+            raise pa.ArrowInvalid("its INT96 times before 1970 are faulty. Write it without INT96, or with pyarrow 25")
+        return is_early
 
     def _batch_rows(self, number: int, reading: ParquetReading) -> int:
         group = self.metadata.row_group(number)

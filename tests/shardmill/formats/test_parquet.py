@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from shardmill.errors import DataError
 from shardmill.rows import BATCH_BYTES
 from tests.shardmill.formats.typed_support import arrow_bytes, avro_bytes, batches, parquet_bytes
 from tests.support import converted, manifest_of
@@ -99,3 +100,16 @@ def test_batches_are_bounded_by_what_they_decode_to(tmp_path, kind):
         held.append(pa.total_allocated_bytes() - before)
     assert sum(sizes) > 10 * BATCH_BYTES and max(sizes) < 2.1 * BATCH_BYTES
     assert kind == "views" or max(held) < 12 * BATCH_BYTES  # an Arrow file's record batch is read whole
+
+
+@pytest.mark.parametrize("years", [(1960, 2020), (2020, 2300), (2300, 9999), (1960, 2300)])
+def test_int96_years_that_an_old_pyarrow_writes_alike_are_told_apart(tmp_path, years):
+    """`make test-oldest` runs this with such a pyarrow."""
+    times = [datetime.datetime(year, 5, 6, 7, 8, 9) for year in years]
+    data = parquet_bytes(pa.table({"t": times}), use_deprecated_int96_timestamps=True)
+    if years == (1960, 2300) and pa.__version__.startswith("18."):
+        with pytest.raises(DataError, match="INT96 times before 1970"):
+            list(batches(tmp_path, data, "parquet"))
+    else:
+        (rows,) = batches(tmp_path, data, "parquet")
+        assert rows["t"].cast(pa.timestamp("us")).to_pylist() == times
