@@ -30,7 +30,9 @@ demo: install
 	$(BIN)/shardmill convert --spec examples/demo/spec.yaml --output build/demo --overwrite
 	$(BIN)/shardmill head build/demo -n 3 --decode
 
+# Many tests start the command, which would compile its source each time where Python may write no bytecode.
 test: install lint
+	$(BIN)/python -m compileall -q shardmill transforms beam_jobs
 	$(BIN)/pytest -q $(or $(TESTS),-n 2)
 
 # The tests that download a tokenizer from Hugging Face's hub.

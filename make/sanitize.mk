@@ -2,7 +2,8 @@
 SANITIZED := $(abspath build/sanitize)
 SANITIZERS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
 SANITIZER_OPTIONS := abort_on_error=1:print_stacktrace=1:log_path=$(SANITIZED)/reports/report
-SANITIZED_TESTS := tests/shardmill/kernels tests/shardmill/formats tests/released/test_datasets.py
+SANITIZED_TESTS := tests/shardmill/kernels tests/shardmill/formats tests/shardmill/features/test_packing.py \
+	tests/shardmill/containers tests/released/test_datasets.py
 
 .PHONY: test-sanitize
 

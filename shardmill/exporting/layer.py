@@ -23,6 +23,8 @@ from shardmill.rows import is_list, is_text
 class PreprocessingLayer(keras.layers.Layer):
     """Takes a dict with a batch of each of the input's columns, and gives the batch that `transform` gives."""
 
+    autograph_info__ = None  # so `Dataset.map` calls it as it is: AutoGraph would warn, and hide the type of an error
+
     def __init__(self, folder: str, manifest: manifests.Manifest, options: Mapping[str, Any], **settings: Any) -> None:
         super().__init__(**settings | {"trainable": False, "autocast": False})
         self._convert_input_args = False  # Keras would round float64 to float32
@@ -59,7 +61,6 @@ class PreprocessingLayer(keras.layers.Layer):
             for name, spec in self.column_specs.items()
         }
 
-    @tf.autograph.experimental.do_not_convert  # or `Dataset.map` warns that it can't
     def __call__(self, columns: Any, **settings: Any) -> Any:
         if not hasattr(columns, "keys"):
             raise UsageError('Give a dict with a batch of each column, such as {"text": ["hello", "goodbye"]}.')

@@ -66,7 +66,7 @@ def test_the_reading_page_explains_each_of_the_readers_options():
 
 def test_converts_options_are_all_listed():
     listed = re.findall(r"`(\w+)`", re.search(r"^The options are (.*?)\n\n", PAGE, re.M | re.S)[1])
-    assert sorted(listed) == sorted([*FLAGS, *jobs._RUN_OPTIONS, "quiet"])
+    assert sorted(listed) == sorted([*FLAGS, *jobs._RUN_OPTIONS, "billing_project", "quiet"])
 
 
 def test_errors_and_warnings_have_the_bases_that_the_page_gives(page):

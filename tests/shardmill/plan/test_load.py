@@ -7,7 +7,7 @@ from beam_jobs.convert import convert
 from shardmill.features import TYPES
 from shardmill.formats import FORMATS
 from shardmill.operators import OPERATORS, join
-from shardmill.spec import checks, model
+from shardmill.spec import checks, group, model
 from shardmill.spec.feature import Tokenizer
 from tests.input_support import command
 from tests.support import examples, shard_bytes, write
@@ -43,6 +43,7 @@ def test_the_manual_names_every_key():
         "input": {*checks.keys_of(model.Input), "types"},
         "join": set(join.OWN_KEYS),
         "split": set(checks.keys_of(model.Split)),
+        "group": {*checks.keys_of(group.Grouping), *checks.keys_of(group.Window)},
         "features": {*checks.keys_of(model.Feature), *checks.keys_of(Tokenizer), *TYPES},
         "vocabularies": set(checks.keys_of(model.VocabularyOptions)),
         "pack": set(checks.keys_of(model.Pack)),
