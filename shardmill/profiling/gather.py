@@ -19,6 +19,7 @@ Profiles = dict[str, dict[Subject, Profile]]  # by split
 MOST_EXAMPLES = 20_000
 FEWEST_EXAMPLES = 1_000
 _SAMPLE_BYTES = 8 << 20
+_BATCH_BYTES, _BATCH_BYTES_A_SUBJECT = 512 << 10, 64 << 10  # so that decoded values stay in the cache
 _VALUES_HELD = 1_000_000  # between all subjects
 _MOST_SHARDS = 32
 
@@ -43,10 +44,11 @@ def profiles_of(
     """Of one of the manifest's runs. `unknown` has each subject's unknown ids."""
     decoder = Decoder([Wanted(name, stored["dtype"]) for name, stored in manifest["features"].items()])
     most_values, profiles = max(MOST_EXAMPLES, _VALUES_HELD // len(unknown)), {}
+    batch_bytes = min(max(_BATCH_BYTES, _BATCH_BYTES_A_SUBJECT * len(unknown)), _SAMPLE_BYTES)
     for split, shards in shards_of_run(manifest, run["run"]).items():
         random = np.random.default_rng(list(split.encode()))
         profilers = {subject: Profiler(subject, ids, most_values, random) for subject, ids in unknown.items()}
-        for records in _batched(samples[split]):
+        for records in _batched(samples[split], batch_bytes):
             columns = by_segment(manifest, decoder.decode(records))
             for subject, profiler in profilers.items():
                 profiler.add(columns[subject.name])
@@ -55,13 +57,13 @@ def profiles_of(
     return profiles
 
 
-def _batched(parts: Iterable[Records]) -> Iterator[Records]:
+def _batched(parts: Iterable[Records], batch_bytes: int) -> Iterator[Records]:
     waiting: list[Records] = []
     size = 0
     for part in filter(len, parts):
         waiting.append(part)
         size += len(part.data)
-        if size >= _SAMPLE_BYTES:
+        if size >= batch_bytes:
             batch, waiting, size = Records.join(waiting), [], 0
             yield batch
     if waiting:

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from shardmill.kernels.decode import Column
 from shardmill.profiling.subjects import Subject
 
 _LONGEST_STRING = 256
-IMAGE_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 class Distribution(NamedTuple):
@@ -169,8 +167,10 @@ def readable(value: bytes) -> bytes:
 
 
 def _image_kind(data: bytes) -> bytes:
+    from PIL import Image  # which a run without images needn't load
+
     try:
         with Image.open(io.BytesIO(data)) as image:
             return f"{image.width}×{image.height} {image.format}".encode()
-    except IMAGE_ERRORS:
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return b"unreadable"

@@ -5,8 +5,9 @@ A runner may repeat any of this, on a worker that has loaded nothing, and after 
 
 import uuid
 from collections import Counter
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 from shardmill import manifest as manifests
 from shardmill import storage
@@ -35,7 +36,8 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
     check_unchanged(plan.sources)
     tally = sharding.TALLY.load(job.scratch)
     manifest = copies.as_original(plan, manifest_of(job, shards, tally))
-    manifest = checks.passed(job, manifest, tally.counts, job.once(blocks.container))
+    with _syncing(job, shards if plan.spec.checks else []):
+        manifest = checks.passed(job, manifest, tally.counts, job.once(blocks.container))
     manifest = retention.with_newest_runs(manifest, plan.request.keep_runs)
 
     new_files = label_map.stage(job, manifest, tally.classes)
@@ -66,6 +68,16 @@ def publish(job: Job, shards: Iterable[StagedShard]) -> None:
         staged[_REJECTS] = _stage_rejects(job, tally, [run["run"] for run in manifest["runs"]])
     job.watch.check()
     journal.publish(job, plan.earlier, manifest, staged, plan.is_append, plan.fingerprint)
+
+
+@contextmanager
+def _syncing(job: Job, shards: list[StagedShard]) -> Iterator[None]:
+    """Lets the disk get on with what the journal will wait for."""
+    with ThreadPoolExecutor(1) as pool:
+        synced = pool.submit(storage.store(job.work).sync, [shard.path for shard in shards]) if shards else None
+        yield
+        if synced:
+            synced.result()  # a failed write is reported only once
 
 
 def _are_published(job: Job, shards: list[StagedShard]) -> bool:

@@ -66,7 +66,6 @@ def _add(
     """The values go round the titles, as a stack's do."""
     hits, offsets = np.flatnonzero(is_hit), values.offsets
     size = len(is_hit) // values.width if offsets is None else len(offsets) - 1
-    owners = hits // values.width if offsets is None else np.searchsorted(offsets, hits, "right") - 1
     for split, rows in chosen.items():
         if values.present is not None:
             rows = rows[values.present[rows]]
@@ -74,6 +73,7 @@ def _add(
         if len(hits) and len(rows) < size:
             is_chosen = np.zeros(size, np.bool_)
             is_chosen[rows] = True
+            owners = hits // values.width if offsets is None else np.searchsorted(offsets, hits, "right") - 1
             own = hits[is_chosen[owners]]
         total = len(rows) * values.width if offsets is None else int(np.diff(offsets)[rows].sum())
         for title, part in zip(titles, np.bincount(own % len(titles), minlength=len(titles)).tolist(), strict=True):
