@@ -46,7 +46,5 @@ i64 crc32c(const u8 *data, i64 size, i64 previous);
 u64 fingerprint64(const u8 *data, u64 size);
 
 /* The checksum as a TFRecord frame stores it. */
-static inline u32 masked_crc32c(const u8 *data, i64 size) {
-    u32 crc = (u32)crc32c(data, size, 0);
-    return ((crc >> 15) | (crc << 17)) + 0xa282ead8u;
-}
+static inline u32 masked(u32 crc) { return ((crc >> 15) | (crc << 17)) + 0xa282ead8u; }
+static inline u32 masked_crc32c(const u8 *data, i64 size) { return masked((u32)crc32c(data, size, 0)); }

@@ -1,6 +1,6 @@
 /* CRC-32C, with the processor's instruction where there is one. */
-#include "common.h"
 #include "processor.h"
+#include "wire.h"
 
 #define POLYNOMIAL 0x82f63b78u
 
@@ -34,7 +34,7 @@ i64 crc32c_join(i64 first, i64 second, i64 second_size);
 enum { LONG_RUN = 1 << 16 };
 
 /* Of at least eight bytes. Those before the whole words go in as one word that starts with zeros. */
-WITH_INSTRUCTION static u32 extend_by_words(u64 crc, const u8 *data, i64 size) {
+WITH_INSTRUCTION static inline u32 extend_by_words(u64 crc, const u8 *data, i64 size) {
     const int odd_bits = size % 8 * 8;
     crc = CRC_OF_WORD(0, (load64(data) ^ crc) << 1 << (63 - odd_bits)) ^ crc >> odd_bits;
     for (i64 at = size % 8; at < size; at += 8) crc = CRC_OF_WORD(crc, load64(data + at));
@@ -53,7 +53,35 @@ WITH_INSTRUCTION static u32 extend_in_thirds(u64 first, const u8 *data, i64 size
     last = extend_by_words(last, data + 3 * third, size - 3 * third);
     return ~(u32)crc32c_join(crc32c_join((u32)~first, (u32)~second, third), (u32)~last, size - 2 * third);
 }
+
+/* Four records side by side, for the same reason. Returns 0 if one is too short or too long for that. */
+WITH_INSTRUCTION static int seal_four(u8 *frames, const i64 *offsets) {
+    i64 sizes[4], common = LONG_RUN;
+    u64 crcs[4] = {~0u, ~0u, ~0u, ~0u};
+    for (int i = 0; i < 4; i++) {
+        if ((sizes[i] = offsets[i + 1] - offsets[i] - FRAME_BYTES) < 8 || sizes[i] >= LONG_RUN) return 0;
+        if (sizes[i] < common) common = sizes[i];
+    }
+    common = common / 8 * 8 - 8;
+    for (i64 at = 12; at < 12 + common; at += 8)
+        for (int i = 0; i < 4; i++) crcs[i] = CRC_OF_WORD(crcs[i], load64(frames + offsets[i] + at));
+    for (int i = 0; i < 4; i++) {
+        u8 *frame = frames + offsets[i];
+        store32(frame + 12 + sizes[i], masked(~extend_by_words(crcs[i], frame + 12 + common, sizes[i] - common)));
+        store64(frame, sizes[i]), store32(frame + 8, masked(~(u32)CRC_OF_WORD(~0u, sizes[i])));
+    }
+    return 1;
+}
 #endif
+
+void seal_frames(u8 *frames, const i64 *offsets, i64 count) {
+    for (i64 i = 0; i < count; i++) {
+#ifdef CRC_OF_WORD
+        while (has_crc_instruction && i + 4 <= count && seal_four(frames, offsets + i)) i += 4;
+#endif
+        if (i < count) seal_frame(frames + offsets[i], offsets[i + 1] - offsets[i] - FRAME_BYTES);
+    }
+}
 
 i64 crc32c(const u8 *data, i64 size, i64 previous) {
     u32 crc = ~(u32)previous;

@@ -41,8 +41,18 @@ static inline i64 short_string_size(const Column *column, i64 row) {
     return size < 128 - 16 - 6 ? size : -1;
 }
 
-static inline i64 scalar_size(const Column *column, i64 row) {
-    return column->kind == FLOATS ? 4 : varint_size(((const u64 *)column->values)[row]);
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE i64 scalar_size(const Column *column, i64 kind, i64 row) {
+    return kind == FLOATS ? 4 : varint_size(((const u64 *)column->values)[row]);
+}
+
+/* `kind` is a constant at each call, so that the compiler makes a loop for each. */
+INLINE void measure_small_scalars(const Column column, i64 kind, const i64 *rows, i64 count, i64 *restrict bodies) {
+    for (i64 i = 0; i < count; i++) {
+        const i64 is_present = !column.present || column.present[rows[i]];
+        bodies[i] += -is_present & (8 + column.key_size + scalar_size(&column, kind, rows[i]));
+    }
 }
 
 /* `bodies` gets the size of each chosen row's Features message, and `offsets` where its frame starts. */
@@ -50,10 +60,14 @@ i64 measure_examples(const Column *columns, i64 column_count, const i64 *rows, i
     memset(bodies, 0, count * sizeof(i64));
     for (i64 c = 0; c < column_count; c++) {
         const Column column = columns[c];
-        const int small = is_small_scalar(&column);
+        if (is_small_scalar(&column)) {
+            if (column.kind == INTS) measure_small_scalars(column, INTS, rows, count, bodies);
+            else measure_small_scalars(column, FLOATS, rows, count, bodies);
+            continue;
+        }
         for (i64 i = 0; i < count; i++) {
             if (column.present && !column.present[rows[i]]) continue;
-            const i64 size = small ? scalar_size(&column, rows[i]) : short_string_size(&column, rows[i]);
+            const i64 size = short_string_size(&column, rows[i]);
             bodies[i] += size >= 0 ? 8 + column.key_size + size : field_size(shape_of(&column, rows[i]).entry);
         }
     }
@@ -63,28 +77,35 @@ i64 measure_examples(const Column *columns, i64 column_count, const i64 *rows, i
 }
 
 /* All that comes before one value of `size` bytes, where every length fits one byte. */
-static inline u8 *open_small_feature(u8 *out, const Column *column, u64 size) {
+INLINE u8 *open_small_feature(u8 *out, const Column *column, const u8 *key, u64 size) {
     const u64 list_tag = column->kind << 3 | 2, key_size = column->key_size;
+    const u64 if_empty = 0x12 | 4 << 8 | list_tag << 16 | 2 << 24 | 0x0aULL << 32, lengths = 1 << 8 | 1 << 24 | 1ULL << 40;
     out[0] = 0x0a, out[1] = (u8)(key_size + 6 + size);
-    memcpy(out + 2, column->key, 16);
-    store64(out + 2 + key_size, 0x12 | (size + 4) << 8 | list_tag << 16 | (size + 2) << 24 | 0x0aULL << 32 | size << 40);
+    memcpy(out + 2, key, 16);
+    store64(out + 2 + key_size, if_empty + size * lengths);
     return out + 8 + key_size;
 }
 
-static inline u8 *put_small_scalar(u8 *out, const Column *column, i64 row) {
-    if (column->kind == INTS) {
-        const u64 value = ((const u64 *)column->values)[row];
-        return put_varint(open_small_feature(out, column, varint_size(value)), value);
+INLINE void put_small_scalars(const Column column, i64 kind, const i64 *rows, i64 count, u8 **restrict ends) {
+    u8 key[16];
+    memcpy(key, column.key, 16);
+    for (i64 i = 0; i < count; i++) {
+        const i64 row = rows[i];
+        if (column.present && !column.present[row]) continue;
+        const u64 value = kind == INTS ? ((const u64 *)column.values)[row] : ((const u32 *)column.values)[row];
+        u8 *out = open_small_feature(ends[i], &column, key, scalar_size(&column, kind, row));
+        if (kind == INTS) ends[i] = put_varint(out, value);
+        else store32(out, (u32)value), ends[i] = out + 4;
     }
-    store32(out = open_small_feature(out, column, 4), ((const u32 *)column->values)[row]);
-    return out + 4;
 }
 
-static u8 *put_feature(u8 *out, const Column *column, i64 row) {
+INLINE u8 *put_feature(u8 *out, const Column *column, i64 row) {
     const u8 *values = column->values;
     const i64 short_size = short_string_size(column, row);
-    if (short_size >= 0)
-        return copy_short(open_small_feature(out, column, short_size), values + column->byte_offsets[row], short_size);
+    if (short_size >= 0) {
+        out = open_small_feature(out, column, column->key, short_size);
+        return copy_short(out, values + column->byte_offsets[row], short_size);
+    }
     const Shape s = shape_of(column, row);
     const int list_number = column->kind == VARINTS ? INTS : (int)column->kind;
     out = put_field(out, 1, s.entry);
@@ -105,25 +126,26 @@ static u8 *put_feature(u8 *out, const Column *column, i64 row) {
     return out;
 }
 
-enum { SEALING_LAG = 4 };
+enum { STRIP_ROWS = 32, STRIP_BYTES = 256 << 10 };
 
-static inline void seal(u8 *frames, const i64 *offsets, i64 i) {
-    seal_frame(frames + offsets[i], offsets[i + 1] - offsets[i] - FRAME_BYTES);
-}
-
-/* `frames` has 16 spare bytes at its end. */
+/* Goes column by column through a strip of rows that stays in the cache, so that no store waits for the one before.
+   A store may run up to 16 bytes past its record, into the framing or the spare bytes at the end of `frames`. */
 i64 write_examples(const Column *columns, i64 column_count, const i64 *rows, i64 count, const i64 *bodies,
                    const i64 *offsets, u8 *frames) {
-    for (i64 i = 0; i < count; i++) {
-        u8 *out = put_field(frames + offsets[i] + 12, 1, bodies[i]);
-        const i64 row = rows[i];
-        for (const Column *column = columns; column < columns + column_count; column++)
-            if (!column->present || column->present[row])
-                out = is_small_scalar(column) ? put_small_scalar(out, column, row) : put_feature(out, column, row);
-        /* Some frames later, when the stores have settled and the bytes are still in the cache. */
-        if (i >= SEALING_LAG) seal(frames, offsets, i - SEALING_LAG);
+    for (i64 size; count; rows += size, bodies += size, offsets += size, count -= size) {
+        u8 *ends[STRIP_ROWS];
+        for (size = 0; size < count && size < STRIP_ROWS && offsets[size] - offsets[0] < STRIP_BYTES; size++)
+            ends[size] = put_field(frames + offsets[size] + 12, 1, bodies[size]);
+        for (i64 c = 0; c < column_count; c++) {
+            const Column column = columns[c];
+            if (!is_small_scalar(&column)) {
+                for (i64 i = 0; i < size; i++)
+                    if (!column.present || column.present[rows[i]]) ends[i] = put_feature(ends[i], &column, rows[i]);
+            } else if (column.kind == INTS) put_small_scalars(column, INTS, rows, size, ends);
+            else put_small_scalars(column, FLOATS, rows, size, ends);
+        }
+        seal_frames(frames, offsets, size);
     }
-    for (i64 i = count < SEALING_LAG ? 0 : count - SEALING_LAG; i < count; i++) seal(frames, offsets, i);
     return 0;
 }
 

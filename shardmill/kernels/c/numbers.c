@@ -2,9 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "common.h"
-
-enum { OK, MISSING, NOT_A_NUMBER, NOT_WHOLE, OUT_OF_RANGE };
+#include "numbers.h"
 
 typedef struct { i64 decimal, thousands; } Style; /* an unused mark is -1 */
 
@@ -173,11 +171,18 @@ static inline int read_short(const u8 *p, const u8 *end, i64 decimal, u64 *digit
     return 1;
 }
 
+/* The first cell from `i` that is still to be read, or else `count`. */
+static inline i64 next_unread(const u8 *status, i64 i, i64 count) {
+    if (i == count || status[i] == UNREAD) return i;
+    const u8 *found = memchr(status + i, UNREAD, count - i);
+    return found ? found - status : count;
+}
+
 /* The parsers return the statuses seen, a bit each. */
 i64 parse_ints(const i64 *offsets, const u8 *data, i64 count, const Style *marks, i64 *out, u8 *status) {
     const Style style = *marks;
-    i64 seen = 0;
-    for (i64 i = 0; i < count; i++) {
+    i64 seen = read_short_ints(offsets, data, count, out, status) << MISSING;
+    for (i64 i = 0; (i = next_unread(status, i, count)) < count; i++) {
         const u8 *p = data + offsets[i], *end = data + offsets[i + 1];
         u64 digits;
         i64 decimals;
@@ -196,8 +201,8 @@ i64 parse_ints(const i64 *offsets, const u8 *data, i64 count, const Style *marks
 
 i64 parse_floats(const i64 *offsets, const u8 *data, i64 count, const Style *marks, float *out, u8 *status) {
     const Style style = *marks;
-    i64 seen = 0;
-    for (i64 i = 0; i < count; i++) {
+    i64 seen = read_short_floats(offsets, data, count, style.decimal, out, status) << MISSING;
+    for (i64 i = 0; (i = next_unread(status, i, count)) < count; i++) {
         const u8 *p = data + offsets[i], *end = data + offsets[i + 1];
         u64 digits;
         i64 decimals;
@@ -261,22 +266,34 @@ static inline u32 traits_of(const u8 *p, const u8 *end, Style style) {
            (n.has_groups ? GROUPED : 0);
 }
 
+/* Whether a cell starts with a letter, and is none of the words that `read_word` knows. */
+static inline int is_plain_text(const u8 *p, const u8 *end) {
+    const u8 first = *p | 0x20;
+    return (u8)(first - 'a') < 26 && (is_digit(end[-1]) || !(first == 'n' || first == 't' || first == 'f' || first == 'i'));
+}
+
+static inline u32 both_traits(const u8 *p, const u8 *end, const Style *styles) {
+    if (p < end && is_plain_text(p, end)) return TEXT | TEXT << 16;
+    const u32 first = traits_of(p, end, styles[0]);
+    /* Styles differ in their marks, which are never letters. */
+    const int may_differ = first & (TEXT | POINTED | GROUPED) && (u8)((*p | 0x20) - 'a') >= 26;
+    return first | (may_differ ? traits_of(p, end, styles[1]) : first) << 16;
+}
+
 /* Each cell's traits under two styles, in the low and the high 16 bits. */
 i64 number_traits(const i64 *offsets, const u8 *data, i64 count, const Style *styles, u32 *out) {
-    for (i64 i = 0; i < count; i++) {
-        const u8 *p = data + offsets[i], *end = data + offsets[i + 1];
-        u64 digits;
-        i64 decimals;
-        /* A whole number that is short and has no leading zero has no traits in any style. */
-        if (p < end && offsets[i + 1] >= 8 && read_short(p, end, -1, &digits, &decimals) && digits < 1 << 24 &&
-            (p[*p == '-'] != '0' || end - p == 1)) {
-            out[i] = 0;
-            continue;
+    enum { STRIP = 1024 };
+    i64 values[STRIP];
+    u8 status[STRIP];
+    for (i64 size; count; offsets += size, out += size, count -= size) {
+        read_short_ints(offsets, data, size = count < STRIP ? count : STRIP, values, status);
+        for (i64 i = 0; i < size; i++) {
+            const u8 *p = data + offsets[i], *end = data + offsets[i + 1];
+            /* A whole number that a float holds and that has no leading zero has no traits in any style. */
+            const int is_plain = status[i] != UNREAD && (llabs(values[i]) < 1 << 24) &
+                                                            ((p[(*p == '-') & (p < end)] != '0') | (end - p <= 1));
+            out[i] = LIKELY(is_plain) ? (p == end) * (EMPTY | EMPTY << 16) : both_traits(p, end, styles);
         }
-        u32 first = traits_of(p, end, styles[0]);
-        /* Styles differ in their marks, which are never letters. */
-        const int may_differ = first & (TEXT | POINTED | GROUPED) && (u8)((*p | 0x20) - 'a') >= 26;
-        out[i] = first | (may_differ ? traits_of(p, end, styles[1]) : first) << 16;
     }
     return 0;
 }

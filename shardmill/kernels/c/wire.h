@@ -32,6 +32,9 @@ static inline u8 *put_field(u8 *out, int number, i64 size) {
     return out;
 }
 
+/* As `seal_frame` for each, and quicker. */
+void seal_frames(u8 *frames, const i64 *offsets, i64 count);
+
 /* Put the length and the checksums around a record that is in place. */
 static inline void seal_frame(u8 *frame, i64 size) {
     store64(frame, size);

@@ -8,6 +8,7 @@ import pytest
 from shardmill.kernels import csv
 from shardmill.kernels.deflate import deflate_examples
 from shardmill.kernels.native import allow_avx2
+from shardmill.kernels.numbers import Style, parse_numbers, traits
 from shardmill.kernels.strings import Strings
 from shardmill.kernels.words import split_words
 from tests.shardmill.kernels.test_deflate import random_frames
@@ -50,6 +51,31 @@ def test_delimited_text_parses_and_scans_alike(same_both_ways):
             plain = {"columns": [*map(list, parsed.columns)], "lines": parsed.lines.tolist()}
             scans = [csv.scan(text, dialect, state) for state in dialect.states]
             return parsed._replace(**plain, marks=parsed.marks.tolist()), scans
+
+        same_both_ways(found)
+
+
+def random_number(rng):
+    if rng.random() < 0.2:
+        return "".join(rng.choices("0123456789-+.,e /:é", k=rng.randrange(10)))
+    digits = "".join(rng.choices("0123456789", k=rng.randrange(11)))
+    place = rng.randint(0, len(digits))
+    return rng.choice(["", "", "-"]) + digits[:place] + rng.choice(["", "", ".", ","]) + digits[place:]
+
+
+@pytest.mark.parametrize("style", [Style(), Style(",", "."), Style(".", ",")])
+def test_numbers_parse_alike(same_both_ways, style):
+    for seed in range(100):
+        rng = random.Random(seed)
+        cells = Strings.of([random_number(rng) for _ in range(rng.choice([1, 5, 300]))])
+        cells = cells.slice(rng.randrange(2), len(cells))
+
+        def found(cells=cells):
+            results = [traits(cells, style, Style(",")).tolist()]
+            for dtype in ("int64", "float32"):
+                values, status = parse_numbers(cells, dtype, style)
+                results += [values.tobytes(), status is None or status.tolist()]
+            return results
 
         same_both_ways(found)
 
