@@ -3,7 +3,6 @@
 import apache_beam as beam
 
 from beam_jobs.transforms import (
-    BuildVocabularies,
     DeclareColumns,
     EncodeExamples,
     FindDuplicates,
@@ -28,11 +27,8 @@ def conversion(pipeline: beam.Pipeline, job: Job) -> None:
         done = passes.rows("ReadToInfer", "Inferring", done) | InferSpec(job, is_prepared=True)
     if job.plan.spec.split.last:
         done = passes.rows("ReadToHoldOut", "Splitting", done) | FindLastRows(job)
-    if survey.needs_rows(job.plan):
-        done = passes.rows("ReadToFit", "Fitting", done) | BuildVocabularies(job, done, True)
-    else:
-        done = pipeline | TakeVocabularies(job, done)
-    _ = passes.rows("ReadToEncode", "Encoding", done) | EncodeExamples(job) | WriteShards(job)
+    done = passes.fit(done) if survey.needs_rows(job.plan) else pipeline | TakeVocabularies(job, done)
+    _ = passes.last_rows("ReadToEncode", "Encoding", done) | EncodeExamples(job) | WriteShards(job)
 
 
 def inference(pipeline: beam.Pipeline, job: Job) -> None:

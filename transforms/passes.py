@@ -1,11 +1,14 @@
 """The rows for one pass after another."""
 
 import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions
 
 from shardmill.plan import shaping
 from shardmill.steps import keep
 from shardmill.steps.job import Job
 
+from .exchange import route_of
+from .fit import BuildAndKeep, BuildVocabularies
 from .operate import operated
 from .read import ReadRows
 from .steps import each
@@ -23,10 +26,12 @@ class _Shape(beam.PTransform):
 
 
 class Passes:
-    """Where that is cheaper than reading again, the first pass also keeps its batches for the others."""
+    """Where that is cheaper than reading again, one pass also keeps its batches for those after it."""
 
     def __init__(self, chunks: beam.PCollection, job: Job) -> None:
-        self._source, self._job, self._is_to_keep = chunks, job, keep.is_worthwhile(job.plan, job.scratch)
+        self._source, self._job = chunks, job
+        self._is_for_the_survey = keep.is_for_the_survey(job.plan, job.scratch)
+        self._is_to_keep = not self._is_for_the_survey and keep.is_worthwhile(job.plan, job.scratch)
 
     def rows(self, label: str, stage: str, after: beam.PCollection | None) -> beam.PCollection:
         job, is_shaped = self._job, shaping.is_shaped(self._job.plan.spec)
@@ -36,3 +41,18 @@ class Passes:
             self._source = marked(rows | "Keep" >> each(job, keep.keep), Trail((), is_shaped=is_shaped, is_kept=True))
             self._is_to_keep = False
         return rows
+
+    def fit(self, after: beam.PCollection | None) -> beam.PCollection:
+        rows = self.rows("ReadToFit", "Fitting", after)
+        if not self._is_for_the_survey:
+            return rows | BuildVocabularies(self._job, after, True)
+        done, self._source = rows | "BuildVocabularies" >> BuildAndKeep(self._job, after, True)
+        return done
+
+    def last_rows(self, label: str, stage: str, after: beam.PCollection | None) -> beam.PCollection:
+        """Where no task is ever repeated, each kept batch is deleted as it is read."""
+        pipeline = self._source.pipeline
+        is_repeated = pipeline.options.view_as(DirectOptions).direct_runner_bundle_repeat
+        may_retry = route_of(pipeline, self._job).is_by_engine or is_repeated
+        marked(self._source, trail_of(self._source)._replace(is_read_last=not may_retry))
+        return self.rows(label, stage, after)

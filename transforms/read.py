@@ -45,6 +45,6 @@ class ReadRows(beam.PTransform):
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
         tasks = chunks | beam.Map(as_task, *waits_for(self._after))
         trail = trail_of(chunks)
-        reader = partial(keep.read if trail.is_kept else read.read, stage=self._stage)
-        rows = tasks | "Read" >> Work(self._job, reader, Rows)
+        reader: Any = partial(keep.read, is_last=trail.is_read_last) if trail.is_kept else read.read
+        rows = tasks | "Read" >> Work(self._job, partial(reader, stage=self._stage), Rows)
         return marked(rows, Trail((rows,), is_shaped=trail.is_shaped))

@@ -12,7 +12,8 @@ class Trail(NamedTuple):
     has_user_code: bool = False
     is_checked: bool = True  # since the last user code
     is_shaped: bool = False  # by the spec's operators
-    is_kept: bool = False  # its elements are the paths of batches in scratch
+    is_kept: bool = False  # its elements stand for batches in scratch
+    is_read_last: bool = False  # and nothing will read those after the next step
 
 
 def marked(items: beam.PCollection, trail: Trail) -> beam.PCollection:

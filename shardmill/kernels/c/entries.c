@@ -33,7 +33,7 @@ i64 locate_entries(const u8 *data, i64 size, u64 *keys, i64 *bounds) {
 i64 copy_spans(const i64 *bounds, i64 step, const u8 *data, i64 count, const i64 *offsets, u8 *out) {
     for (i64 i = 0; i < count; i++, bounds += step) {
         if (i + AHEAD < count) __builtin_prefetch(data + bounds[AHEAD * step]), __builtin_prefetch(data + bounds[AHEAD * step + 1]);
-        memcpy(out + offsets[i], data + bounds[0], bounds[1] - bounds[0]);
+        copy_short(out + offsets[i], data + bounds[0], bounds[1] - bounds[0]);
     }
     return 0;
 }

@@ -10,7 +10,7 @@ from shardmill.kernels import entries
 from shardmill.kernels.crc import crc32c, join_crc32c
 from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Strings
-from shardmill.kernels.table import TokenTable
+from shardmill.kernels.table import TokenTable, count_numbers
 
 
 def random_tokens(rng, count):
@@ -54,12 +54,14 @@ def test_known_and_unknown_ids_are_those_of_tensorflows_table(buckets):
 def test_counts_merged_from_several_tables_equal_a_counters():
     rng, expected, total = random.Random(1), Counter(), TokenTable()
     for _ in range(3):
-        table = TokenTable()
+        table, first_seen, counts = TokenTable(), {}, np.zeros(60_000, np.int64)
         for group in (0, 1, 999):
             tokens = random_tokens(rng, 20_000)
-            table.count(group, Strings.of(tokens))
+            numbers = table.number(group, Strings.of(tokens))
+            assert numbers.tolist() == [first_seen.setdefault((group, token), len(first_seen)) for token in tokens]
+            count_numbers(numbers, counts)
             expected.update((group, token) for token in tokens)
-        total.merge(table.contents(as_entries=True).tokens)
+        total.merge(table.contents(counts=counts).tokens)
     _, groups, counts, tokens = total.contents()
     assert dict(zip(zip(groups.tolist(), tokens, strict=True), counts.tolist(), strict=True)) == expected
 
