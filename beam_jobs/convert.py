@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from beam_jobs.commands.convert import add_arguments, parse_arguments, run
-from beam_jobs.quiet import import_beam_quietly
 from shardmill.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,7 +28,6 @@ def convert(
     `(features, label)` tuple; or a dict of either kind by split. `spec` is a path or a dict. `options` are the
     command's flags with `_` between words, such as `text=["review"]` or `overwrite=True`, and `beam_args` are Beam's.
     """
-    import_beam_quietly()
     from beam_jobs import launch
 
     dataset = launch.convert(inputs, output, spec, beam_args, options).dataset

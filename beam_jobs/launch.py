@@ -3,21 +3,27 @@
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from beam_jobs import jobs, runners
-from beam_jobs.graph import conversion, inference
+from beam_jobs import jobs
 from beam_jobs.progress import Progress
+from beam_jobs.quiet import import_beam_quietly
 from beam_jobs.summary import Outcome
 from shardmill import Dataset, storage
 from shardmill.fitting.advice import remarks
 from shardmill.plan.assumed import with_assumptions
+from shardmill.plan.model import Request
 from shardmill.publishing import workspace
 from shardmill.spec.feature import Tokenizer
 from shardmill.spec.render import render
+from shardmill.steps import scan
 from shardmill.steps.infer import EVIDENCE
 from shardmill.storage import billing
+
+if TYPE_CHECKING:
+    from beam_jobs.runners import Runner
 
 
 def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
@@ -28,22 +34,23 @@ def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str]
 def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
     is_quiet, scratch = options.pop("quiet", False), options.get("scratch")
     spec, request = jobs.understand(inputs, spec_source, options)
-    runner = runners.Runner(beam_args)
-    request = replace(request, project=runner.project)
-    runner.check([storage.absolute(output)] if output else [])
-    if output:
-        runner.check_access(storage.writable(output))
-    if output and runner.is_embedded:
+    # With no options of its own Beam has no say in the plan, so the input can be scanned while it is imported.
+    runner = _runner(beam_args) if beam_args else None
+    if runner:
+        request = _checked(request, runner, output)
+    if output and (runner is None or runner.is_embedded):
         scratch = scratch or workspace.scratch_on_this_machine(storage.absolute(output))
-    if runner.is_dry_run:
-        request = replace(request, keep_runs=None)  # with nothing new, this process would drop them itself
     try:
         with jobs.planned(output, spec, request, scratch) as (job, lease):
             said = _say(job.plan.notices)
-            with Progress(job, is_quiet):
+            with Progress(job, is_quiet), nullcontext() if runner else scan.head_start(job):
+                runner = runner or _runner(beam_args)
+                from beam_jobs.graph import conversion
+
                 has_run = runner.run(conversion, job, lease)
     except jobs.UpToDate as done:
-        runner.run_nothing()
+        if runner:
+            runner.run_nothing()
         dataset = Dataset(output)
         _say(dataset.manifest["notices"] if done.has_dropped_runs else [])
         return Outcome(dataset, is_changed=False, has_dropped_runs=done.has_dropped_runs)
@@ -54,9 +61,28 @@ def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str
     return Outcome(dataset)
 
 
+def _runner(beam_args: Sequence[str]) -> "Runner":
+    import_beam_quietly()
+    from beam_jobs.runners import Runner
+
+    return Runner(beam_args)
+
+
+def _checked(request: Request, runner: "Runner", output: Any) -> Request:
+    """As the runner's options change it, once they are known to suit the output."""
+    request = replace(request, project=runner.project)
+    runner.check([storage.absolute(output)] if output else [])
+    if output:
+        runner.check_access(storage.writable(output))
+    # With nothing new, this process would drop the old runs itself.
+    return replace(request, keep_runs=None) if runner.is_dry_run else request
+
+
 def infer(inputs: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> str:
     spec, request = jobs.understand(inputs, spec_source, options)
-    runner, scratch = runners.Runner(beam_args), options.get("scratch")
+    runner, scratch = _runner(beam_args), options.get("scratch")
+    from beam_jobs.graph import inference
+
     request = replace(request, is_inspection=True, project=runner.project)
     with tempfile.TemporaryDirectory() as folder, jobs.planned(folder, spec, request, scratch) as (job, lease):
         with Progress(job, is_quiet=not sys.stderr.isatty()):

@@ -3,6 +3,8 @@
 import importlib
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 # Beam goes on without each of these. Together they take a third of the time of its import.
@@ -35,16 +37,29 @@ def leave_out_connectors() -> None:
     _hider.names = _OPTIONAL
 
 
+@contextmanager
+def _hiding() -> Iterator[None]:
+    sys.meta_path.insert(0, _hider)
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(_hider)
+
+
+def import_arrow() -> None:
+    with _hiding():
+        importlib.import_module("pyarrow").array([])  # it looks for pandas once, at its first array
+
+
 def import_beam_quietly() -> None:
     """Beam warns on the root logger about BigQuery as it loads, which would also configure the user's logging."""
     if "apache_beam" in sys.modules:
         return
+    import_arrow()
     silence = logging.NullHandler()
     logging.root.addHandler(silence)
-    sys.meta_path.insert(0, _hider)
     try:
-        importlib.import_module("apache_beam")
-        importlib.import_module("pyarrow").array([])  # it looks for pandas once, at its first array
+        with _hiding():
+            importlib.import_module("apache_beam")
     finally:
-        sys.meta_path.remove(_hider)
         logging.root.removeHandler(silence)

@@ -5,7 +5,7 @@ import json
 import time
 
 from beam_jobs.commands.arguments import add_spec_arguments, flag, parse_arguments
-from beam_jobs.quiet import import_beam_quietly
+from beam_jobs.quiet import import_arrow
 
 __all__ = ["add_arguments", "parse_arguments", "run"]
 
@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     started, options = time.monotonic(), vars(arguments).copy()
     inputs, output, spec, beam_args, as_json = map(options.pop, ("inputs", "output", "spec", "beam_args", "json"))
-    import_beam_quietly()
+    import_arrow()
     from beam_jobs import launch
 
     outcome = launch.convert(inputs or None, output, spec, beam_args, options)

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from beam_jobs.commands.arguments import add_spec_arguments, parse_arguments
-from beam_jobs.quiet import import_beam_quietly
+from beam_jobs.quiet import import_arrow
 
 __all__ = ["add_arguments", "parse_arguments", "run"]
 
@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import_beam_quietly()
+    import_arrow()
     from beam_jobs import launch
 
     options = vars(arguments).copy()

@@ -1,6 +1,6 @@
 """What every input format provides."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -73,6 +73,7 @@ class Format:
     def __init__(self, options: Input, wanted: frozenset[str] = frozenset()) -> None:
         self.options = options
         self.wanted = wanted  # columns that the spec names
+        self.map_ahead: Callable[..., Iterator[Any]] = map  # a run gives one that works ahead on its idle threads
 
     def describe(self, source: Source) -> Layout:
         raise NotImplementedError

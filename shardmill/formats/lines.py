@@ -4,7 +4,8 @@ import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from shardmill import limits, storage
 from shardmill.errors import DataError
 from shardmill.formats import streams
 from shardmill.formats.base import Format, Layout, Piece, Source, even_cuts
+from shardmill.formats.stretches import Rest, Stretch, stretches
 from shardmill.kernels import csv
 from shardmill.kernels.crc import crc32c
 from shardmill.rows import Rows, batch_bytes
@@ -28,6 +30,11 @@ class LinesLayout(Layout):
     first_line: int = 1
     dialect: csv.Dialect = csv.Dialect()
     ends_at_last_value: bool = False  # blank lines are rows, except those that end the file
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether it can be read only from its start."""
+        return bool(self.compression) or self.encoding != "utf-8"
 
 
 class ParsedRows(NamedTuple):
@@ -79,7 +86,7 @@ class LinesFormat(Format):
 
     def cut(self, index: int, source: Source, chunk_bytes: int) -> list[tuple[Piece, int]]:
         layout: LinesLayout = source.layout
-        if layout.compression or layout.encoding != "utf-8" or source.size <= chunk_bytes:
+        if layout.is_streamed or source.size <= chunk_bytes:
             # Compressed text grows about fourfold.
             return [(Piece(index, line=layout.first_line), source.size * (4 if layout.compression else 1))]
         stop = _end_of_last_value(source) if layout.ends_at_last_value else source.size
@@ -87,7 +94,7 @@ class LinesFormat(Format):
         return [(Piece(index, start, stop), stop - start) for start, stop in pairwise(cuts)]
 
     def is_slow_to_read(self, source: Source) -> bool:
-        return bool(source.layout.compression) or source.layout.encoding != "utf-8"
+        return source.layout.is_streamed
 
     def scan(self, source: Source, piece: Piece) -> _Followed | None:
         """At the start of a line the parser is between rows or inside a cell, so each case is followed."""
@@ -129,32 +136,58 @@ class LinesFormat(Format):
         return settled[::-1]
 
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:
-        line, pending = piece.line, np.empty(0, np.uint8)
-        size = batch_bytes(source.layout.dialect.columns)
+        layout: LinesLayout = source.layout
+        size = batch_bytes(layout.dialect.columns)
         with closing(_blocks(source, piece, size)) as blocks:
-            is_last = is_stuck = False
-            while not is_last or len(pending):
-                parts, wanted = [pending], min(2 * len(pending), limits.ROW_BYTES + 2) if is_stuck else size // 2
-                # An unfinished row can end only at a line end, so until one comes its blocks aren't even joined.
-                held, may_end = len(pending), not is_stuck or not len(pending)
-                while not is_last and (held < wanted or not may_end):
-                    if held > limits.ROW_BYTES + 1 and not may_end:
-                        raise _too_long(source, line)
-                    block = next(blocks, b"")
-                    may_end = may_end or b"\n" in block or b"\r" in block or parts[-1][-1] == ord("\r")
-                    parts.append(np.frombuffer(block, np.uint8))
-                    held, is_last = held + len(block), not block
-                data = np.concatenate(parts) if len(pending) or len(parts) > 2 else parts[-1]
-                del parts, pending
-                # The kernel sees no more than the limit, so a longer row is one that it can't finish.
-                seen = data[: limits.ROW_BYTES + 2]
-                used, next_line, rows = self.parse(source, seen, is_last and len(seen) == len(data), line)
-                if (is_stuck := not used) and len(data) >= limits.ROW_BYTES + 2:
+            if not layout.is_streamed:
+                yield from self._parse_blocks(source, blocks, piece.line, size)
+                return
+            cut = stretches(blocks, layout.dialect, piece.line, min(4 * size, limits.ROW_BYTES))
+            for batches in self.map_ahead(partial(self._begin_parsing, source, size), cut):
+                yield from batches
+
+    def _begin_parsing(self, source: Source, size: int, stretch: Stretch | Rest) -> Iterator[Rows]:
+        """Parses one batch, which is mostly all. Sparse rows may give many, too large to hold together."""
+        if isinstance(stretch, Rest):
+            return self._parse_blocks(source, iter(stretch.blocks), stretch.line, size)
+        batches = self._parse_stretch(source, stretch)
+        return chain(list(islice(batches, 1)), batches)
+
+    def _parse_stretch(self, source: Source, stretch: Stretch) -> Iterator[Rows]:
+        parts, line = stretch
+        data = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.uint8), *parts])
+        while len(data):
+            used, next_line, rows = self.parse(source, data, True, line)
+            streams.check_utf8(data[:used], source.path, line, source.layout.encoding)
+            line, data = next_line, data[used:]
+            yield rows
+
+    def _parse_blocks(self, source: Source, blocks: Iterator[bytes], line: int, size: int) -> Iterator[Rows]:
+        """Of blocks that may end anywhere."""
+        pending = np.empty(0, np.uint8)
+        is_last = is_stuck = False
+        while not is_last or len(pending):
+            parts, wanted = [pending], min(2 * len(pending), limits.ROW_BYTES + 2) if is_stuck else size // 2
+            # An unfinished row can end only at a line end, so until one comes its blocks aren't even joined.
+            held, may_end = len(pending), not is_stuck or not len(pending)
+            while not is_last and (held < wanted or not may_end):
+                if held > limits.ROW_BYTES + 1 and not may_end:
                     raise _too_long(source, line)
-                streams.check_utf8(data[:used], source.path, line, source.layout.encoding)
-                line, pending = next_line, data[used:]
-                if used:
-                    yield rows
+                block = next(blocks, b"")
+                may_end = may_end or b"\n" in block or b"\r" in block or parts[-1][-1] == ord("\r")
+                parts.append(np.frombuffer(block, np.uint8))
+                held, is_last = held + len(block), not block
+            data = np.concatenate(parts) if len(pending) or len(parts) > 2 else parts[-1]
+            del parts, pending
+            # The kernel sees no more than the limit, so a longer row is one that it can't finish.
+            seen = data[: limits.ROW_BYTES + 2]
+            used, next_line, rows = self.parse(source, seen, is_last and len(seen) == len(data), line)
+            if (is_stuck := not used) and len(data) >= limits.ROW_BYTES + 2:
+                raise _too_long(source, line)
+            streams.check_utf8(data[:used], source.path, line, source.layout.encoding)
+            line, pending = next_line, data[used:]
+            if used:
+                yield rows
 
 
 def _too_long(source: Source, line: int) -> DataError:

@@ -121,7 +121,7 @@ def parse(data: np.ndarray, is_last: bool, dialect: Dialect, line: int, max_rows
     return ParsedCsv(used, next_line, *found, *comments)
 
 
-def scan(data: bytes, dialect: Dialect, state: int) -> Scan:
+def scan(data: bytes | np.ndarray, dialect: Dialect, state: int) -> Scan:
     """Follows whole lines, the first of which starts in one of the dialect's `states`."""
     result = np.empty(4, np.int64)
     (_scan if dialect.is_plain else _scan_any)(data, len(data), _packed(dialect), state, result)

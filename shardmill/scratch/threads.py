@@ -1,5 +1,6 @@
 """Lets one Beam worker keep every core busy. Each further Beam worker would set up every stage again."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from shardmill.scratch.watch import Stopped, Watch
 Task = Callable[[], Iterable[Any] | None]
 
 _END = object()
+_MOST_AHEAD = 8  # one thread makes items no faster than so many can use them
 
 
 def watched(watch: Watch, task: Task) -> Iterator[Any]:
@@ -34,6 +36,30 @@ def thread_pool(watch: Watch, threads: int) -> Iterator[None]:
         watch.stop(Stopped("The job has ended."))
         watch.pool.shutdown(wait=False)
         watch.wait_until_idle()
+
+
+def map_ahead(watch: Watch, at_once: int, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    """`map`, for a task: while it makes the next item, other threads work on the earlier ones."""
+    if at_once < 2 or watch.pool is None:
+        yield from map(function, items)
+        return
+    begun: deque[tuple[Future[Any], Any]] = deque()
+
+    def first_result() -> Any:
+        future, item = begun.popleft()
+        return function(item) if future.cancel() else future.result()  # never waits for a thread to come free
+
+    try:
+        for item in items:
+            watch.check()
+            begun.append((watch.pool.submit(function, item), item))
+            if len(begun) >= min(at_once, _MOST_AHEAD):
+                yield first_result()
+        while begun:
+            yield first_result()
+    finally:
+        for future, _ in begun:
+            future.cancel()
 
 
 class Tasks:

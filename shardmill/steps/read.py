@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -15,11 +16,14 @@ from shardmill.plan.make import unpacking_folder
 from shardmill.plan.model import Chunk
 from shardmill.plan.path_columns import PATH_COLUMNS
 from shardmill.rows import BATCH_BYTES, Rows, coalesced, numbered
+from shardmill.scratch.threads import map_ahead
 from shardmill.steps.job import Job
 
 
 def _reader(job: Job) -> Format:
     reader = job.plan.reader
+    # Where there is a chunk for each thread, none is idle, and batches made early would only take memory.
+    reader.map_ahead = partial(map_ahead, job.watch, job.watch.threads // max(1, len(job.plan.chunks)))
     if job.watch.is_in_launcher and not storage.is_remote(job.scratch):
         reader.keep_downloads(job.scratch, sum(source.size for source in job.plan.sources))
     return reader

@@ -1,12 +1,15 @@
 """Scan: makes the plan's cuts exact, numbers their lines, and checksums the inputs."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shardmill.cores import usable_cores
 from shardmill.formats.base import Piece, Source
 from shardmill.kernels.crc import join_crc32c
 from shardmill.plan.checksums import checksum_of_range, checksums_of_files
@@ -27,7 +30,32 @@ class Scanned(NamedTuple):
     checksums: np.ndarray  # in each row the source, a range of its bytes, and their checksum
 
 
+def _begun(job: Job) -> dict[int, Future[Scanned]]:
+    return {}
+
+
+@contextmanager
+def head_start(job: Job) -> Iterator[None]:
+    """Scans on the other cores while this one gets the pipeline ready, whose Scan step then takes over."""
+    spare = usable_cores() - 1
+    pool = ThreadPoolExecutor(max(1, spare), "shardmill-scan")
+    try:
+        for number in range(len(job.plan.chunks) if spare else 0):
+            job.once(_begun)[number] = pool.submit(_scanned, job, number)
+        yield
+    except BaseException as error:
+        job.watch.stop(error)
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def scan(job: Job, number: int) -> Iterator[Scanned]:
+    early = job.once(_begun).pop(number, None)
+    yield _scanned(job, number) if early is None or early.cancel() else early.result()
+
+
+def _scanned(job: Job, number: int) -> Scanned:
     plan = job.plan
     unpacking_folder(job)
     reader, sources, pieces = plan.reader, plan.sources, plan.chunks[number].pieces
@@ -51,7 +79,7 @@ def scan(job: Job, number: int) -> Iterator[Scanned]:
     if small:
         found = checksums_of_files([sources[index] for index in small])
         checksums += [(index, 0, sources[index].size, crc) for index, crc in zip(small, found, strict=True)]
-    yield Scanned(number, scans, np.array(checksums, np.int64).reshape(-1, 4))
+    return Scanned(number, scans, np.array(checksums, np.int64).reshape(-1, 4))
 
 
 def _pieces_by_source(job: Job) -> dict[int, list[Piece]]:
