@@ -20,10 +20,20 @@ from shardmill.spec.feature import Tokenizer
 from shardmill.spec.render import render
 from shardmill.steps import scan
 from shardmill.steps.infer import EVIDENCE
+from shardmill.steps.job import Job
 from shardmill.storage import billing
 
 if TYPE_CHECKING:
+    import apache_beam as beam
+
     from beam_jobs.runners import Runner
+
+
+def conversion(pipeline: "beam.Pipeline", job: Job) -> None:
+    """Adds the whole job to `pipeline`. The graph is imported late, since it imports Beam."""
+    from beam_jobs import graph
+
+    graph.conversion(pipeline, job)
 
 
 def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
@@ -45,8 +55,6 @@ def _convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str
             said = _say(job.plan.notices)
             with Progress(job, is_quiet), nullcontext() if runner else scan.head_start(job):
                 runner = runner or _runner(beam_args)
-                from beam_jobs.graph import conversion
-
                 has_run = runner.run(conversion, job, lease)
     except jobs.UpToDate as done:
         if runner:
