@@ -1,7 +1,9 @@
 """DuckDB, locked away from files, extensions and the network."""
 
 import os
+import re
 import threading
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +28,8 @@ _SET_UP = """
     SET lock_configuration = true;
 """
 
+_COPY_ADVICE = re.compile("Arrow output on a DB-API result", re.IGNORECASE)
+
 _local = threading.local()
 
 
@@ -47,6 +51,14 @@ def connection() -> Any:
 
 def query(sql: str, parameters: Sequence[str] = ()) -> list[tuple[Any, ...]]:
     return connection().execute(sql, parameters).fetchall()
+
+
+def table_of(connection: Any, statement: str) -> Any:
+    """DuckDB advises `sql()`, which copies a prepared statement's result too, and takes three times as long."""
+    # catch_warnings is not safe with threads, so the filter stays, and is put back if a later one hides it.
+    if not any(each[1] == _COPY_ADVICE for each in warnings.filters[:1]):
+        warnings.filterwarnings("ignore", _COPY_ADVICE.pattern, UserWarning)
+    return connection.execute(statement).to_arrow_table()
 
 
 def reason_of(error: Exception) -> str:

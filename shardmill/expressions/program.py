@@ -113,7 +113,7 @@ class _Session:
     def execute(self, query: str, batch: pa.Table) -> pa.Table:
         self._batch.table = batch
         try:
-            return self._connection.sql(f"EXECUTE {query}").to_arrow_table()
+            return engine.table_of(self._connection, f"EXECUTE {query}")
         finally:
             self._batch.table = self._empty
 

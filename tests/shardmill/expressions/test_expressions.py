@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import warnings
 
 import duckdb
 import pyarrow as pa
@@ -131,3 +132,11 @@ def test_a_job_without_expressions_does_not_import_duckdb(tmp_path):
     spec = {"join": {"files": "b.csv", "key": "k"}, "unique": "k", "split": {"time": "t", "until": {"train": None}}}
     code = f"import sys; from beam_jobs.convert import convert; convert('a.csv', 'out', {spec}).encode([{{'k': 1}}]); "
     subprocess.run([sys.executable, "-c", code + "assert 'duckdb' not in sys.modules"], cwd=tmp_path, check=True)
+
+
+def test_a_query_gives_no_warning_even_where_warnings_are_errors():
+    connection = engine.connect()
+    for _ in range(2):
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            assert engine.table_of(connection, "SELECT 7 AS n").to_pydict() == {"n": [7]}
