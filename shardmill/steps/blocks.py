@@ -30,7 +30,7 @@ class Block(NamedTuple):
     record_bytes: int
     size: int
     path: str
-    sample: tuple[str, int] | None = None  # for `checks`: the path of some of its records, and their number
+    set_aside: int = 0  # for `checks`: so many of its records follow it in the file
 
 
 def container(job: Job) -> Container:
@@ -41,7 +41,8 @@ def container(job: Job) -> Container:
 def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Block:
     data, checksum, record_bytes = job.once(container).pack(frames)
     sample = checks.set_aside(job, split, order, frames)
-    return Block(split, order, checksum, len(frames), record_bytes, len(data), put(job.scratch, data), sample)
+    path = put(job.scratch, data, sample.joined)
+    return Block(split, order, checksum, len(frames), record_bytes, len(data), path, len(sample))
 
 
 class Stager:

@@ -42,7 +42,7 @@ def _packed(kind: Container, part: Part) -> Packed:
 
 
 def _read(block: Block) -> bytes:
-    if len(data := storage.read(block.path)) != block.size:
+    if len(data := storage.read(block.path, 0, block.size)) != block.size:
         raise DataError(f"{block.path}, a scratch file, is damaged. Run the command again.")
     return data
 

@@ -24,9 +24,9 @@ def count(job: Job, features: Mapping[str, Values], chosen: Mapping[str, np.ndar
     return counts.count(job, features, chosen)
 
 
-def set_aside(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> tuple[str, int] | None:
+def set_aside(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Strings:
     if not job.once(_needs_sample):
-        return None
+        return frames.slice(0, 0)
     from shardmill.steps.checks import samples
 
     return samples.set_aside(job, split, order, frames)

@@ -76,6 +76,7 @@ def _add(
             owners = hits // values.width if offsets is None else np.searchsorted(offsets, hits, "right") - 1
             own = hits[is_chosen[owners]]
         total = len(rows) * values.width if offsets is None else int(np.diff(offsets)[rows].sum())
-        for title, part in zip(titles, np.bincount(own % len(titles), minlength=len(titles)).tolist(), strict=True):
+        parts = [len(own)] if len(titles) == 1 else np.bincount(own % len(titles), minlength=len(titles)).tolist()
+        for title, part in zip(titles, parts, strict=True):
             counts[key, title, split, True] += part
             counts[key, title, split, False] += total // len(titles)

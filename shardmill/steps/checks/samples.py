@@ -1,7 +1,7 @@
 """A uniform sample of each split of a run, taken without inflating its blocks again.
 
 Which records the sample needs is known only once all are counted. So each block leaves a few more than its likely part
-in scratch, in random order. A block that left too few is read whole.
+at the end of its scratch file, in random order. A block that left too few is read whole.
 """
 
 from collections import Counter
@@ -17,7 +17,7 @@ from shardmill.kernels.decode import Records, walk_frames
 from shardmill.kernels.strings import Strings
 from shardmill.profiling.gather import sample_size
 from shardmill.rows import BATCH_BYTES
-from shardmill.scratch.files import Slot, put
+from shardmill.scratch.files import Slot
 from shardmill.steps.job import Job
 
 _SPARE = 1.5
@@ -41,14 +41,12 @@ def _likely_blocks(job: Job) -> dict[str, float]:
     return {split: max(len(job.plan.chunks), total / BATCH_BYTES) * size / total for split, size in sizes.items()}
 
 
-def set_aside(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> tuple[str, int] | None:
-    """The path of some of a block's frames, and their number. None where they would be much of the block."""
+def set_aside(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Strings:
+    """Some of a block's frames, or none where they would be much of the block."""
     likely = job.once(_likely_blocks)
     blocks = likely.get(split) or max(likely.values())
     size = int(sample_size(len(frames.joined) / max(len(frames), 1) + 1) * _SPARE / max(blocks, 1)) + 2
-    if size > len(frames) // 2:
-        return None
-    return put(job.scratch, _drawn(frames, order, size).joined), size
+    return _drawn(frames, order, size) if size <= len(frames) // 2 else frames.slice(0, 0)
 
 
 def _drawn(frames: Strings, order: tuple[int, ...], size: int) -> Strings:
@@ -70,12 +68,13 @@ def apportion(job: Job, by_split: Mapping[str, Sequence[Any]]) -> None:
 def read(job: Job, container: Container, draws: Sequence[Draw]) -> Iterator[Records]:
     def read_one(draw: Draw) -> Records:
         block, size = draw
-        if block.sample and block.sample[1] >= size:
-            return walk_frames(storage.read(block.sample[0])).records[:size]
-        frames = container.unpack(storage.read(block.path), block.examples)
+        if block.set_aside >= size:
+            return walk_frames(storage.read(block.path, block.size)).records[:size]
+        frames = container.unpack(storage.read(block.path, 0, block.size), block.examples)
         return walk_frames(_drawn(frames, block.order, size).joined).records
 
-    with ThreadPoolExecutor(_REMOTE_READS if storage.is_remote(job.scratch) else 2) as pool:
+    with ThreadPoolExecutor(_REMOTE_READS) as pool:
+        each = pool.map if storage.is_remote(job.scratch) else map
         for start in range(0, len(draws), _REMOTE_READS):  # so that reading stays just ahead of decoding
             job.watch.check()
-            yield from pool.map(read_one, draws[start : start + _REMOTE_READS])
+            yield from each(read_one, draws[start : start + _REMOTE_READS])
