@@ -24,10 +24,12 @@ def frame_of(part):
 
 
 def examples(frame):
+    import polars as pl
     import pyarrow as pa
     from tfx_bsl.coders.example_coder import RecordBatchToExamples
 
-    return RecordBatchToExamples(pa.record_batch({column.name: as_lists(column.to_arrow()) for column in frame}))
+    columns = {each.name: (each.cast(pl.Binary) if each.dtype == pl.String else each).to_arrow() for each in frame}
+    return RecordBatchToExamples(pa.record_batch({name: as_lists(cells) for name, cells in columns.items()}))
 
 
 def with_gaps(frame):
