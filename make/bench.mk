@@ -22,7 +22,7 @@ BENCH = $(BIN)/python -m benchmarks --public "$(SHARDMILL_TEST_DATA)" \
 bench: install .venvs/peers/installed build/released/built
 	$(BENCH) --parts $(BENCH_PARTS)
 
-bench-scale: install
+bench-scale: install .venvs/peers/installed
 	$(BENCH) --parts $(or $(BENCH_PARTS),joined scale windows)
 
 bench-chart: install
