@@ -18,7 +18,7 @@ Profiles = dict[str, dict[Subject, Profile]]  # by split
 
 MOST_EXAMPLES = 20_000
 FEWEST_EXAMPLES = 1_000
-_SAMPLE_BYTES = 8 << 20
+_SAMPLE_BYTES = 4 << 20  # one core profiles the sample while the others wait
 _BATCH_BYTES, _BATCH_BYTES_A_SUBJECT = 512 << 10, 64 << 10  # so that decoded values stay in the cache
 _VALUES_HELD = 1_000_000  # between all subjects
 _MOST_SHARDS = 32
