@@ -15,6 +15,8 @@ from isal import igzip, isal_zlib
 from shardmill.storage.members import LINK, Member, by_name, check_expansion, damaged, tidy_name, unreadable
 
 _BLOCK_BYTES = 1 << 20
+_LONGEST_HEADER = 64 << 20  # with its long name and extended attributes
+_IMPOSSIBLE_SIZE = "a header gives an impossible size"
 _DECODING_ERRORS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": igzip.open,
@@ -59,10 +61,10 @@ def list_members(path: str, file: BinaryIO) -> dict[str, Member]:
                 files.append((name, Member(entry.size, entry.offset_data, entry.offset_data + entry.size)))
     except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
         raise damaged(path, "tar", error) from None
-    except (MemoryError, OSError) as error:
-        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+    except OSError as error:
+        if error.errno != errno.EINVAL:
             raise
-        raise damaged(path, "tar", "a header gives an impossible size") from None
+        raise damaged(path, "tar", _IMPOSSIBLE_SIZE) from None
     members = by_name(path, files)
     linked = [(name, members.get(tidy_name(target)) or unreadable(LINK)) for name, target in links.items()]
     return by_name(path, [*files, *linked]) if linked else members
@@ -73,10 +75,22 @@ def _text(name: str) -> str:
     return name if name.isascii() else re.sub("[\udc80-\udcff]", lambda odd: f"%{ord(odd[0]) & 255:x}", name)
 
 
+class _Headers:
+    """`tarfile` asks for as many bytes as a header claims to have, and a file sets that much memory aside."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._read, self.seek, self.tell = file.read, file.seek, file.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= _LONGEST_HEADER:
+            raise ValueError(_IMPOSSIBLE_SIZE)
+        return self._read(size)
+
+
 def _entries(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
     """`tarfile` takes a damaged header, or the end of the file, for the archive's end. So what follows is checked."""
     while True:
-        with tarfile.TarFile(fileobj=file, encoding="utf-8") as archive:
+        with tarfile.TarFile(fileobj=_Headers(file), encoding="utf-8") as archive:  # type: ignore[arg-type]
             while entry := archive.next():
                 if entry.size < 0:
                     raise ValueError("a file has a negative size")
