@@ -23,6 +23,13 @@ def test_random_expressions_give_what_duckdb_gives():
     against_duckdb.compare_random(seed=0, count=25)
 
 
+@pytest.mark.parametrize("text", ["pow(x, y)", "pow(1.3, y)"])
+def test_a_very_large_or_small_power_keeps_its_digits(text):
+    random, size = Random(0), against_duckdb.ROWS
+    rows = {"x": pa.array([1.3] * size), "y": pa.array([random.uniform(-2000, 2000) for _ in range(size)])}
+    assert compare(formula_of(text, rows), rows, against_duckdb.tolerance_of("smooth")) == (size, 0)
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
