@@ -57,6 +57,10 @@ def page(folder, open_report, screen):
 def card(page, name):
     found = page.locator(".card", has=page.get_by_role("heading", name=name, exact=True))
     found.scroll_into_view_if_needed()
+    # A card is laid out a frame or more after it comes into view, and has no text until then.
+    page.wait_for_function(
+        "card => card.firstElementChild.checkVisibility({contentVisibilityAuto: true})", arg=found.element_handle()
+    )
     return found
 
 
