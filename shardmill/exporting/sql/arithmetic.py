@@ -140,11 +140,11 @@ def _log(call: Call) -> Tensor:
     return _logarithm(numbers, 10) / _logarithm(base, 10)
 
 
-def _close_power(base: Tensor, exponent: Tensor) -> Tensor:
+def _close_power(base: Tensor, exponent: Tensor, is_needed: Tensor) -> Tensor:
     """TensorFlow's vector code loses digits as the result gets far from 1. On one number, it calls the C library's."""
     found = tf.pow(base, exponent)
     shape, flat = tf.shape(found), tf.reshape(found, [-1])
-    far = tf.where(tf.abs(tf.math.log(tf.abs(flat))) > 20)
+    far = tf.where(tf.reshape(is_needed & (base != 0) & (tf.abs(tf.math.log(tf.abs(found))) > 20), [-1]))
     operands = tuple(tf.gather_nd(tf.reshape(tf.broadcast_to(each, shape), [-1]), far) for each in (base, exponent))
     again = tf.map_fn(lambda pair: tf.pow(*pair), operands, fn_output_signature=tf.float64)
     return tf.ensure_shape(tf.reshape(tf.tensor_scatter_nd_update(flat, far, again), shape), found.shape)
@@ -153,10 +153,11 @@ def _close_power(base: Tensor, exponent: Tensor) -> Tensor:
 def _power(call: Call) -> Tensor:
     """TensorFlow's may be off in the last bit, which would show where the true result is short."""
     base, exponent = call.take_all(DOUBLE, DOUBLE)
-    found = _close_power(base, exponent)
+    is_root = (exponent == 0.5) & (base > 0)
+    found = _close_power(base, exponent, ~is_root & (exponent != 1) & (exponent != 2))
     is_whole = (tf.floor(base) == base) & (tf.floor(exponent) == exponent) & (exponent >= 0)
     found = tf.where(is_whole, tf.math.rint(found), found)
-    found = tf.where((exponent == 0.5) & (base > 0), tf.sqrt(base), found)
+    found = tf.where(is_root, tf.sqrt(base), found)
     return tf.where(exponent == 1, base, tf.where(exponent == 2, base * base, found))
 
 
