@@ -20,6 +20,7 @@ MOST_EXAMPLES = 20_000
 FEWEST_EXAMPLES = 1_000
 _SAMPLE_BYTES = 4 << 20  # one core profiles the sample while the others wait
 _BATCH_BYTES, _BATCH_BYTES_A_SUBJECT = 512 << 10, 64 << 10  # so that decoded values stay in the cache
+_MOST_BATCH_BYTES = 8 << 20
 _VALUES_HELD = 1_000_000  # between all subjects
 _MOST_SHARDS = 32
 
@@ -44,7 +45,7 @@ def profiles_of(
     """Of one of the manifest's runs. `unknown` has each subject's unknown ids."""
     decoder = Decoder([Wanted(name, stored["dtype"]) for name, stored in manifest["features"].items()])
     most_values, profiles = max(MOST_EXAMPLES, _VALUES_HELD // len(unknown)), {}
-    batch_bytes = min(max(_BATCH_BYTES, _BATCH_BYTES_A_SUBJECT * len(unknown)), _SAMPLE_BYTES)
+    batch_bytes = min(max(_BATCH_BYTES, _BATCH_BYTES_A_SUBJECT * len(unknown)), _MOST_BATCH_BYTES)
     for split, shards in shards_of_run(manifest, run["run"]).items():
         random = np.random.default_rng(list(split.encode()))
         profilers = {subject: Profiler(subject, ids, most_values, random) for subject, ids in unknown.items()}
