@@ -18,11 +18,12 @@ from shardmill.errors import DataError, quoted
 from shardmill.formats import json_rows, streams
 from shardmill.formats.base import Layout, Piece, Source
 from shardmill.formats.images import Images
-from shardmill.formats.samples import BadTar, Sample, first_header, samples
+from shardmill.formats.samples import Sample, first_header, samples
 from shardmill.formats.walked import NOTHING_FOUND, Walk, WalkedFormat
 from shardmill.notes import Note
 from shardmill.rows import BATCH_BYTES, BATCH_CELLS, Reject, Rows
 from shardmill.spec.feature import Feature
+from shardmill.storage.tar_headers import BadTar
 
 KEY = "__key__"
 # By a suffix's last part, as the `webdataset` package decodes them. Any other file is its bytes.

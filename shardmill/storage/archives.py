@@ -158,7 +158,7 @@ class ArchiveStore:
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
         if self._plain_tar:
-            yield ranges.opened(self._fetch, sys.maxsize, _SMALL_BYTES)  # nothing seeks from its end
+            yield ranges.opened(self._fetch, sys.maxsize, _SMALL_BYTES)  # reads past the true end are empty
         else:
             with self.outer.open_read(self.file.path) as file:
                 yield file

@@ -5,7 +5,6 @@ import errno
 import lzma
 import posixpath
 import re
-import tarfile
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
@@ -13,10 +12,9 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from shardmill.storage.members import LINK, Member, by_name, check_expansion, damaged, tidy_name, unreadable
+from shardmill.storage.tar_headers import IMPOSSIBLE_SIZE, BadTar, Forwards, entries
 
 _BLOCK_BYTES = 1 << 20
-_LONGEST_HEADER = 64 << 20  # with its long name and extended attributes
-_IMPOSSIBLE_SIZE = "a header gives an impossible size"
 _DECODING_ERRORS: tuple[Any, ...] = (EOFError, OSError, isal_zlib.error, lzma.LZMAError)
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": igzip.open,
@@ -49,7 +47,7 @@ def list_members(path: str, file: BinaryIO) -> dict[str, Member]:
     files: list[tuple[str, Member]] = []
     links: dict[str, str] = {}
     try:
-        for entry in _entries(file):
+        for entry in entries(Forwards(file, 0, can_seek=True), name_errors="surrogateescape"):
             name = _text(entry.name)
             if entry.issym() or entry.islnk():
                 folder = posixpath.dirname(name) if entry.issym() else ""
@@ -59,12 +57,12 @@ def list_members(path: str, file: BinaryIO) -> dict[str, Member]:
                 files.append((name, unreadable("is stored as a sparse file. Pack it again without --sparse")))
             elif entry.isreg():
                 files.append((name, Member(entry.size, entry.offset_data, entry.offset_data + entry.size)))
-    except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+    except BadTar as error:
         raise damaged(path, "tar", error) from None
     except OSError as error:
-        if error.errno != errno.EINVAL:
+        if error.errno != errno.EINVAL:  # which a seek past the largest possible file gives
             raise
-        raise damaged(path, "tar", _IMPOSSIBLE_SIZE) from None
+        raise damaged(path, "tar", IMPOSSIBLE_SIZE) from None
     members = by_name(path, files)
     linked = [(name, members.get(tidy_name(target)) or unreadable(LINK)) for name, target in links.items()]
     return by_name(path, [*files, *linked]) if linked else members
@@ -73,34 +71,3 @@ def list_members(path: str, file: BinaryIO) -> dict[str, Member]:
 def _text(name: str) -> str:
     """A name that isn't UTF-8 keeps its odd bytes as `%e9`."""
     return name if name.isascii() else re.sub("[\udc80-\udcff]", lambda odd: f"%{ord(odd[0]) & 255:x}", name)
-
-
-class _Headers:
-    """`tarfile` asks for as many bytes as a header claims to have, and a file sets that much memory aside."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._read, self.seek, self.tell = file.read, file.seek, file.tell
-
-    def read(self, size: int) -> bytes:
-        if not 0 <= size <= _LONGEST_HEADER:
-            raise ValueError(_IMPOSSIBLE_SIZE)
-        return self._read(size)
-
-
-def _entries(file: BinaryIO) -> Iterator[tarfile.TarInfo]:
-    """`tarfile` takes a damaged header, or the end of the file, for the archive's end. So what follows is checked."""
-    while True:
-        with tarfile.TarFile(fileobj=_Headers(file), encoding="utf-8") as archive:  # type: ignore[arg-type]
-            while entry := archive.next():
-                if entry.size < 0:
-                    raise ValueError("a file has a negative size")
-                archive.members.clear()  # type: ignore[attr-defined]  # or it would hold them all
-                yield entry
-        file.seek(archive.offset)
-        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise ValueError(f"there is neither a file nor the end mark at byte {archive.offset:,}")
-        while (block := file.read(_BLOCK_BYTES)) and not (rest := block.lstrip(b"\0")):
-            pass
-        if not block:
-            return
-        file.seek((file.tell() - len(rest)) // tarfile.BLOCKSIZE * tarfile.BLOCKSIZE)  # `cat` has joined another on

@@ -1,5 +1,6 @@
 """Small files whose sizes promise far more than they hold."""
 
+import gzip
 import json
 import tarfile
 
@@ -15,14 +16,18 @@ from tests.support import write
     [
         (tarfile.GNUTYPE_LONGNAME, 1 << 50, {}),
         (tarfile.REGTYPE, 1 << 62, {}),
+        (tarfile.REGTYPE, 1 << 70, {}),
+        (tarfile.REGTYPE, -1024, {}),
         (tarfile.REGTYPE, 1 << 62, {"format": "webdataset", "chunk_bytes": 500}),
     ],
 )
-def test_a_tar_with_an_impossible_size_is_damaged(tmp_path, kind, size, options):
+@pytest.mark.parametrize(("name", "packed"), [("a.tar", bytes), ("a.tar.gz", gzip.compress)])
+def test_a_tar_with_an_impossible_size_is_damaged(tmp_path, kind, size, options, name, packed):
     member = tarfile.TarInfo("0.txt")
     member.type, member.size = kind, size
-    with pytest.raises(DataError, match="a.tar"):
-        convert(write(tmp_path / "a.tar", member.tobuf(tarfile.GNU_FORMAT) + bytes(1024)), tmp_path / "out", **options)
+    path = write(tmp_path / name, packed(member.tobuf(tarfile.GNU_FORMAT) + bytes(1024)))
+    with pytest.raises(DataError, match=name):
+        convert(path, tmp_path / "out", **options)
 
 
 def test_a_million_avro_items_of_nested_nulls_do_not_hang(tmp_path):
