@@ -131,6 +131,13 @@ class Decoder:
     def decode(self, records: Records) -> dict[str, Column]:
         return self._columns(records, *self._locate(records), Records.to_objects)
 
+    def decode_counting_empty(self, records: Records) -> tuple[dict[str, Column], dict[str, int]]:
+        """With how many records have each feature as a list of no values, which a column can't tell from its lack."""
+        places, counts = self._locate(records)
+        columns = self._columns(records, places, counts, Records.to_objects)
+        empty = np.count_nonzero((places[:, :, 1] > 0) & (counts == 0), axis=1)
+        return columns, dict(zip(columns, empty.tolist(), strict=True))
+
     def decode_as_stored(self, records: Records) -> dict[str, tuple[Column, np.ndarray]]:
         """With bytes as `Records`, and a mask of the records that have each feature, even with no values."""
         places, counts = self._locate(records)

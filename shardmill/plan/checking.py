@@ -68,11 +68,26 @@ def check_names(plan: Plan, spec: Spec, splits: list[str]) -> None:
     try:
         for key in ("max_drift", "max_unknown", "max_missing"):
             limits_by_title(getattr(spec.checks, key), spec, key)
+        _refuse_idle_unknown_limits(spec.checks.max_unknown, spec)
         for split in spec.checks.min_rows if isinstance(spec.checks.min_rows, dict) else ():
             if split not in splits:
                 raise UsageError(f"checks.min_rows: there is no split {quoted(split)}. {suggestion(split, splits)}")
     except UsageError as error:
         raise plan.in_spec(error) from None
+
+
+def _refuse_idle_unknown_limits(limit: Limit | None, spec: Spec) -> None:
+    """One that is given by name is a guard that the user counts on."""
+    owners = {title: each for name, each in spec.features.items() for title in (name, *column_titles(name, each))}
+    names = Names(owners)
+    for given, share in limit.items() if isinstance(limit, dict) else ():
+        if share < 1 and (title := names.find(given)) is not None:
+            feature = owners[title]
+            if not feature.vocabulary and not getattr(feature.tokenizer, "pretrained", None):
+                raise UsageError(
+                    f"checks.max_unknown: {quoted(title)} has no vocabulary, so none of its values can be unknown. "
+                    "Make it a `category`, or use `max_drift`."
+                )
 
 
 def column_titles(name: str, feature: Feature) -> list[str]:

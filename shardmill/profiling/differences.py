@@ -35,6 +35,12 @@ class Difference(NamedTuple):
 def difference(subject: Subject, before: Profile, after: Profile, gap: drift.Gap, labels: Labels) -> Difference:
     if gap.measure == "missing":
         return Difference("missing from {}, against {}".format(*percents_apart(after.missing, before.missing)))
+    if gap.measure == "not finite":
+        now, was = percents_apart(after.not_finite, before.not_finite)
+        return Difference(f"{now} of its values are NaN or infinite, against {was}")
+    if gap.measure == "usual":
+        was, now = percents_apart(*drift.usual_shares(before.values, after.values, labels.unknown_ids(subject)))
+        return Difference(f"the usual tokens are {now}, against {was}")
     if gap.measure == "lengths":
         return Difference(_of_lengths(before.lengths, after.lengths, subject.length_unit))
     if subject.is_ordered:

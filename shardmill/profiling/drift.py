@@ -13,14 +13,15 @@ from shardmill.profiling.subjects import Subject
 
 SMALLEST_GAP = 0.1
 FALSE_ALARMS = 0.001  # for a whole report, or a run's checks
-MEASURES = 3  # of each subject: its values, its lengths and its missing share
+MEASURES = 4  # the most of one subject: values, lengths, missing share, and either "not finite" or "usual"
 _MOST_GROUPS = 200
 _FEWEST_EXPECTED = 5  # in a group, for the chi-squared approximation to hold
+_USUAL_COUNT = 2  # a stored profile keeps no rarer token
 
 
 class Gap(NamedTuple):
     size: float
-    measure: str  # "values", "lengths" or "missing"
+    measure: str  # "values", "lengths", "missing", "not finite" or "usual"
 
 
 def surprise_for(comparisons: int) -> float:
@@ -44,9 +45,22 @@ def largest_gap(
         values = named_gap(before.values, after.values, unknown_ids, surprise, smallest)
     missing = share_gap(before.missing, before.missing_out_of, after.missing, after.missing_out_of, surprise, smallest)
     lengths = ordered_gap(before.lengths, after.lengths, surprise, smallest)
-    gaps = Gap(values, "values"), Gap(lengths, "lengths"), Gap(missing, "missing")
+    gaps = [Gap(values, "values"), Gap(lengths, "lengths"), Gap(missing, "missing")]
+    if before.not_finite != after.not_finite and before.total and after.total:
+        sides = before.not_finite, _all_draws(subject, before), after.not_finite, _all_draws(subject, after)
+        gaps.append(Gap(share_gap(*sides, surprise, smallest), "not finite"))
+    if subject.grows and not subject.stored.get("row_axis"):  # windows repeat a row, so every token would seem usual
+        gaps.append(Gap(usual_gap(before.values, after.values, unknown_ids, surprise, smallest), "usual"))
     gap = max(gaps, key=lambda each: round(each.size, 9))  # other strings have other lengths, by the very same gap
     return gap if gap.size else None
+
+
+def _all_draws(subject: Subject, profile: Profile) -> float:
+    """What its values are worth, with those that are not finite: Kish's effective sample size."""
+    if not subject.length_unit:
+        return profile.total / (math.prod(subject.stored["shape"]) if subject.position is None else 1)
+    lengths = profile.lengths
+    return lengths.draws * lengths.mean**2 / float(lengths.values.astype(np.float64) ** 2 @ lengths.shares)
 
 
 def ordered_gap(first: Distribution, second: Distribution, surprise: float, smallest: float = SMALLEST_GAP) -> float:
@@ -59,7 +73,12 @@ def ordered_gap(first: Distribution, second: Distribution, surprise: float, smal
 
 
 def share_gap(
-    first: float, first_draws: int, second: float, second_draws: int, surprise: float, smallest: float = SMALLEST_GAP
+    first: float,
+    first_draws: float,
+    second: float,
+    second_draws: float,
+    surprise: float,
+    smallest: float = SMALLEST_GAP,
 ) -> float:
     return _beyond_chance(abs(first - second), first_draws, second_draws, surprise, smallest)
 
@@ -82,6 +101,24 @@ def named_gap(
     is_real = chi_squared > freedom + 2 * math.sqrt(freedom * surprise) + 2 * surprise
     gap = float(np.abs(differences).sum() / 2)
     return gap if is_real and gap >= smallest else 0
+
+
+def usual_gap(
+    first: Distribution, second: Distribution, unknown_ids: range, surprise: float, smallest: float = SMALLEST_GAP
+) -> float:
+    """How much of their share the usual tokens have lost. It shows new codes where no single one is common."""
+    if not first.draws or not second.draws:
+        return 0
+    expected, found = usual_shares(first, second, unknown_ids)
+    # One draw can move three in or out of `expected`, so it varies more than a plain share.
+    return _beyond_chance(max(expected - found, 0), first.draws / 4, second.draws, surprise, smallest)
+
+
+def usual_shares(first: Distribution, second: Distribution, unknown_ids: range) -> tuple[float, float]:
+    """The share of the tokens that `first` has twice or more: in more data like it (Good-Turing), and in `second`."""
+    is_known = (first.values < unknown_ids.start) | (first.values >= unknown_ids.stop)
+    expected = first.shares[is_known & (first.counts > _USUAL_COUNT)].sum()
+    return float(expected), float(second.shares_of(first.values[is_known & (first.counts >= _USUAL_COUNT)]).sum())
 
 
 def common_values(distributions: list[Distribution], count: int, unknown_ids: range) -> np.ndarray:

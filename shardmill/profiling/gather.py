@@ -50,9 +50,10 @@ def profiles_of(
         random = np.random.default_rng(list(split.encode()))
         profilers = {subject: Profiler(subject, ids, most_values, random) for subject, ids in unknown.items()}
         for records in _batched(samples[split], batch_bytes):
-            columns = by_segment(manifest, decoder.decode(records))
+            columns, empty = decoder.decode_counting_empty(records)
+            columns = by_segment(manifest, columns)
             for subject, profiler in profilers.items():
-                profiler.add(columns[subject.name])
+                profiler.add(columns[subject.name], empty[subject.name])
         examples, missing = sum(shard["examples"] for shard in shards), run["missing"].get(split, {})
         profiles[split] = {each: own.finish(examples, missing.get(each.name, 0)) for each, own in profilers.items()}
     return profiles

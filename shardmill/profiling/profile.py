@@ -64,6 +64,11 @@ class Profile:
     def share(self, count: int) -> float:
         return count / max(self.total, 1)
 
+    @property
+    def not_finite(self) -> float:
+        """A share of the values."""
+        return self.share(self.not_a_number + self.infinite)
+
 
 class Profiler:
     def __init__(self, subject: Subject, unknown_ids: range, most_values: int, random: np.random.Generator) -> None:
@@ -75,7 +80,8 @@ class Profiler:
         self._is_constant = True
         self._rows = self._present = self._total = self._squares = self._unknown = self._nan = self._infinite = 0
 
-    def add(self, column: Column) -> None:
+    def add(self, column: Column, empty: int = 0) -> None:
+        """`empty` of the examples hold a list of no values."""
         values, counts = self._own_part(column)
         self._rows += len(counts)
         self._is_constant = self._is_constant and self._all_like_the_first(values, counts)
@@ -88,6 +94,8 @@ class Profiler:
             self._lengths.append(np.add.reduceat(sizes, np.cumsum(counts) - counts))
         elif self._subject.length_unit:
             self._lengths.append(counts // self._subject.step)
+        if self._subject.length_unit and self._subject.position is None:  # a column of a stack counts them as missing
+            self._lengths.append(np.zeros(empty, np.int64))
         self._keep(self._comparable(values))
 
     def finish(self, examples: int, missing: int) -> Profile:
@@ -97,7 +105,7 @@ class Profiler:
         draws = self._total**2 / max(self._squares, 1)  # Kish's effective sample size
         return Profile(
             Distribution.of(_joined(self._values), draws),
-            Distribution.of(_joined(self._lengths), self._present),
+            Distribution.of(_joined(self._lengths), self._rows),
             missing / examples,
             examples,
             self._total,

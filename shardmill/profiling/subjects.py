@@ -21,6 +21,7 @@ class Subject:
     position: int | None = None  # in the stack, if this is one column of it
     is_own_path: bool = False  # an image's path names its split's folder, so it always differs between splits
     is_packed: bool = False  # then it is profiled segment by segment
+    grows: bool = False  # its vocabulary does, so a new token of the training split is not unknown
 
     @property
     def is_added(self) -> bool:
@@ -61,11 +62,13 @@ def subjects_of(manifest: Manifest) -> list[Subject]:
         of_a_row = stored["shape"][1:] if stored.get("row_axis") else stored["shape"]
         is_stack = isinstance(columns, list) and of_a_row == [len(columns)]
         packed = is_packed(manifest) and "added_by" not in stored
+        vocabulary = manifest["spec"].get("vocabularies", {}).get(stored.get("vocabulary"), {})
+        grows = bool(vocabulary.get("grow"))
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:
             for position, column in enumerate(columns):
                 title = f"{name}[{column}]"
-                subjects.append(Subject(f"f{len(subjects)}", title, name, stored, spec, position, is_packed=packed))
+                subjects.append(Subject(f"f{len(subjects)}", title, name, stored, spec, position, False, packed, grows))
         else:
             is_own_path = manifest.get("input_format") == "images" and columns == "filename"
-            subjects.append(Subject(f"f{len(subjects)}", name, name, stored, spec, None, is_own_path, packed))
+            subjects.append(Subject(f"f{len(subjects)}", name, name, stored, spec, None, is_own_path, packed, grows))
     return subjects

@@ -153,14 +153,14 @@ def _survey_part(
     with tqdm(desc=part.split, total=wanted, unit=" examples", delay=2, leave=False, disable=None) as progress:
         for records, numbers in _sample(part, wanted, one_in, budget, random):
             try:
-                columns = decoder.decode(records)
+                columns, empty = decoder.decode_counting_empty(records)
             except BadExample as error:
                 raise DataError(
                     f"A record of {quoted(part.split)} is wrong: {error}. Run `shardmill verify`."
                 ) from None
             rows = by_segment(dataset.manifest, columns)
             for subject, profiler in profilers.items():
-                profiler.add(rows[subject.name])
+                profiler.add(rows[subject.name], empty[subject.name])
             for subject, clumping in clumpings.items():
                 clumping.add(columns[subject.name])
             shown.add(records)

@@ -56,9 +56,11 @@ def drifts(limits: Mapping[Subject, float], stored: Profiles, own: Profiles, lab
     for split, profiles in own.items():
         found = []
         for subject, limit in limits.items():
-            before, after = stored.get(split, usual).get(subject), profiles[subject]
-            gap = before and drift.largest_gap(subject, before, after, labels.unknown_ids(subject), surprise, 0)
-            if before and gap and gap.size > limit + _ROUNDING:
+            before, after = stored.get(split, usual).get(subject), profiles.get(subject)
+            if before is None or after is None:
+                continue
+            gap = drift.largest_gap(subject, before, after, labels.unknown_ids(subject), surprise, 0)
+            if gap and gap.size > limit + _ROUNDING:
                 figure = f"a gap of {_above(gap.size, limit)} in {quoted(split)}, and the limit is {limit:g}"
                 evidence = difference(subject, before, after, gap, labels).told(subject, labels)
                 found.append((-gap.size, f"max_drift: {quoted(subject.title, 200)} has {figure}: {evidence}."))

@@ -115,6 +115,7 @@ def test_a_skipped_run_is_marked_and_the_next_is_tested_against_the_first_though
 
 def test_limits_go_by_name_then_by_pattern_and_an_append_keeps_those_it_gives(checked):
     limits = {"max_drift": {"*": 0.1, "MILES": None}, "max_missing": {"s*": 0, "size": "10%", "size[w]": "1%"}}
+    limits["max_unknown"] = {"city": 0, "s*": 0, "miles": None}
     holes = {"miles": in_km, "h": without(0.08)}
     convert(day(1, 500, **holes), checked, {"checks": limits}, append=True)
     found = failures(day(2, 500, **holes, w=without(0.02), seats=without(0.002)), checked, append=True)
@@ -230,6 +231,7 @@ def test_the_sample_of_sorted_rows_is_uniform_and_the_same_for_any_workers(tmp_p
         ({"max_drfit": 0.1}, 'max_drfit: unknown key. Did you mean "max_drift"'),
         ({"max_missing": 5}, "max_missing: expected a share from 0 to 1, or from 0% to 100%"),
         ({"max_drift": {"mile": 0.1}}, 'checks.max_drift: "mile" is not a feature. Did you mean "miles"'),
+        ({"max_unknown": {"seats": 0}}, 'checks.max_unknown: "seats" has no vocabulary'),
         ({"min_rows": {"tain": 1}}, 'no split "tain". Did you mean "train"'),
         ("min_rows", "--checks: expected each limit once"),
         ("{min_rows: [", "--checks: line .*not YAML"),
@@ -284,3 +286,19 @@ def test_packed_rows_are_counted_before_they_are_joined_and_an_empty_one_is_miss
 def test_a_delivery_of_only_a_header_has_too_few_rows(tmp_path, checked):
     found = failures(write(tmp_path / "2.csv", "miles,seats,city,w,h,id\n"), checked, append=True)
     assert found.keys() == {("min_rows", None)}
+
+
+def test_a_delivery_to_score_may_lack_its_label_and_nothing_else(tmp_path):
+    spec = {"features": {"miles": "float", "seats": "int", "city": {"type": "category", "label": True}}}
+    first, checks = convert(day(0), tmp_path / "first", spec, checks=CHECKS).path, CHECKS | {"new_columns": "allow"}
+    assert convert(day(1).drop("city"), tmp_path / "a", fit_from=first, checks=checks).manifest["rows"]["written"]
+    found = failures(day(1).drop("seats"), tmp_path / "b", fit_from=first, checks=checks)
+    assert found.keys() == {("max_missing", '"seats"'), ("max_drift", '"seats"')}
+
+
+def test_a_new_test_file_may_lack_a_column_but_not_one_that_its_split_has_had(tmp_path, checked):
+    lacking = {"test": day(1).drop("seats")}
+    assert convert(lacking, tmp_path / "out", fit_from=checked, checks=CHECKS).manifest["rows"]["written"] == 1200
+    assert convert(lacking, checked, append=True).manifest["splits"]["test"]["examples"] == 1200
+    convert({"train": day(2), "test": day(3)}, tmp_path / "both", {"features": FEATURES, "checks": CHECKS})
+    assert failures(lacking, tmp_path / "both", append=True).keys() == {("max_drift", '"seats"')}
