@@ -68,7 +68,7 @@ def check_names(plan: Plan, spec: Spec, splits: list[str]) -> None:
     try:
         for key in ("max_drift", "max_unknown", "max_missing"):
             limits_by_title(getattr(spec.checks, key), spec, key)
-        _refuse_idle_unknown_limits(spec.checks.max_unknown, spec)
+        _refuse_idle_unknown_limits(to_test(plan).max_unknown, spec)
         for split in spec.checks.min_rows if isinstance(spec.checks.min_rows, dict) else ():
             if split not in splits:
                 raise UsageError(f"checks.min_rows: there is no split {quoted(split)}. {suggestion(split, splits)}")
@@ -86,7 +86,7 @@ def _refuse_idle_unknown_limits(limit: Limit | None, spec: Spec) -> None:
             if not feature.vocabulary and not getattr(feature.tokenizer, "pretrained", None):
                 raise UsageError(
                     f"checks.max_unknown: {quoted(title)} has no vocabulary, so none of its values can be unknown. "
-                    "Make it a `category`, or use `max_drift`."
+                    "Make it a `category` without `hash_buckets`, or use `max_drift`."
                 )
 
 
@@ -117,6 +117,14 @@ def limits_by_title(limit: Limit | None, spec: Spec, key: str) -> dict[str, floa
         for title in (title for name in found for title in covered[name]):
             limits.setdefault(title, given[pattern])
     return limits
+
+
+def is_to_be_predicted(plan: Plan, name: str, feature: Feature) -> bool:
+    """Whether it is a label or a weight in a dataset to score: one by --fit-from, in which no example has had it."""
+    if plan.inherited is None or not feature.is_marked:
+        return False
+    held = plan.inherited.manifest["splits"].values() if plan.is_append else ()
+    return all(split["missing"].get(name, 0) == split["examples"] for split in held)
 
 
 def new_columns(plan: Plan, inputs: Iterable[str]) -> list[str]:

@@ -162,7 +162,8 @@ def _lacking(
             file = next(source.shown for source in plan.sources if source.split == split)
             if len(absent) == len(used):
                 raise DataError(f"{file} has none of the features' columns: {listed(used)}.")
-            if plan.is_append and split in divided and plan.reader.lists_columns:
+            is_held_to = plan.is_append and split in divided and plan.reader.lists_columns
+            if is_held_to and not _are_to_be_predicted(plan, spec, stream, absent):
                 raise DataError(
                     f"{file} lacks {listed(absent)}, which the dataset's earlier shards of this split have."
                 )
@@ -172,6 +173,13 @@ def _lacking(
     if plan.inherited and (extra := sorted(set().union(*by_split.values()) - stream.made_from(used))):
         notices.append(f"No feature of {plan.inherited.folder} uses {listed(extra)}.")
     return exempt
+
+
+def _are_to_be_predicted(plan: Plan, spec: Spec, stream: Stream, absent: list[str]) -> bool:
+    lost = stream.made_from(absent)
+    features = {name: each for name, each in spec.features.items() if lost.intersection(each.columns)}
+    are_labels = all(checking.is_to_be_predicted(plan, name, each) for name, each in features.items())
+    return are_labels and not set(absent).intersection(stream.inputs_used)
 
 
 def _check_split_names(plan: Plan, recipe: Recipe, names: list[str]) -> None:

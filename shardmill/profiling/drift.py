@@ -49,7 +49,7 @@ def largest_gap(
     if before.not_finite != after.not_finite and before.total and after.total:
         sides = before.not_finite, _all_draws(subject, before), after.not_finite, _all_draws(subject, after)
         gaps.append(Gap(share_gap(*sides, surprise, smallest), "not finite"))
-    if subject.grows and not subject.stored.get("row_axis"):  # windows repeat a row, so every token would seem usual
+    if subject.is_growing_code:
         gaps.append(Gap(usual_gap(before.values, after.values, unknown_ids, surprise, smallest), "usual"))
     gap = max(gaps, key=lambda each: round(each.size, 9))  # other strings have other lengths, by the very same gap
     return gap if gap.size else None
@@ -106,7 +106,10 @@ def named_gap(
 def usual_gap(
     first: Distribution, second: Distribution, unknown_ids: range, surprise: float, smallest: float = SMALLEST_GAP
 ) -> float:
-    """How much of their share the usual tokens have lost. It shows new codes where no single one is common."""
+    """How much of their share the usual tokens have lost. It shows new codes where no single one is common.
+
+    The tokens must be drawn one by one: a text or a window that repeats a rare one would make it seem usual.
+    """
     if not first.draws or not second.draws:
         return 0
     expected, found = usual_shares(first, second, unknown_ids)

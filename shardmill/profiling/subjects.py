@@ -21,7 +21,7 @@ class Subject:
     position: int | None = None  # in the stack, if this is one column of it
     is_own_path: bool = False  # an image's path names its split's folder, so it always differs between splits
     is_packed: bool = False  # then it is profiled segment by segment
-    grows: bool = False  # its vocabulary does, so a new token of the training split is not unknown
+    is_growing_code: bool = False
 
     @property
     def is_added(self) -> bool:
@@ -62,13 +62,19 @@ def subjects_of(manifest: Manifest) -> list[Subject]:
         of_a_row = stored["shape"][1:] if stored.get("row_axis") else stored["shape"]
         is_stack = isinstance(columns, list) and of_a_row == [len(columns)]
         packed = is_packed(manifest) and "added_by" not in stored
-        vocabulary = manifest["spec"].get("vocabularies", {}).get(stored.get("vocabulary"), {})
-        grows = bool(vocabulary.get("grow"))
         if is_stack and len(columns) <= WIDEST_STACK_SHOWN_BY_COLUMN:
             for position, column in enumerate(columns):
                 title = f"{name}[{column}]"
-                subjects.append(Subject(f"f{len(subjects)}", title, name, stored, spec, position, False, packed, grows))
+                subjects.append(Subject(f"f{len(subjects)}", title, name, stored, spec, position, is_packed=packed))
         else:
             is_own_path = manifest.get("input_format") == "images" and columns == "filename"
+            grows = _is_growing_code(manifest["spec"], stored)
             subjects.append(Subject(f"f{len(subjects)}", name, name, stored, spec, None, is_own_path, packed, grows))
     return subjects
+
+
+def _is_growing_code(spec: dict[str, Any], stored: dict[str, Any]) -> bool:
+    """Whether each example is one row with one token, and every new token gets an id instead of being unknown."""
+    options = spec.get("vocabularies", {}).get(stored.get("vocabulary"), {})
+    takes_all = options.get("grow", False) and options.get("min_count", 1) <= 1 and "max_size" not in options
+    return takes_all and not stored["shape"] and "group" not in spec

@@ -53,7 +53,9 @@ def count(job: Job, features: Mapping[str, Values], chosen: Mapping[str, np.ndar
         data = features[name].data
         _add(counts, HOLES, titles, features[name], np.isnan(data) if data.dtype.kind == "f" else data < 0, chosen)
     for name in watched.joined:
-        present = features[name].present
+        present, offsets = features[name].present, features[name].offsets
+        if job.recipe.spec.pack and offsets is not None:  # a row with no token is in no example
+            present = np.diff(offsets) > 0
         for split, rows in chosen.items():
             counts[LACKED, name, split, True] += 0 if present is None else int(np.count_nonzero(~present[rows]))
             counts[LACKED, name, split, False] += len(rows)

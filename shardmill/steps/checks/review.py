@@ -11,8 +11,7 @@ from shardmill.profiling import gather, stored
 from shardmill.profiling.gather import Profiles
 from shardmill.profiling.labels import Labels
 from shardmill.profiling.subjects import Subject, subjects_of
-from shardmill.splits import TRAINING
-from shardmill.steps.checks import samples, verdict
+from shardmill.steps.checks import excuses, samples, verdict
 from shardmill.steps.checks.counts import LIMITS, Counts
 from shardmill.steps.job import Job
 
@@ -28,6 +27,7 @@ class Review:
             split: sum(shard["examples"] for shard in shards)
             for split, shards in gather.shards_of_run(manifest, self._run["run"]).items()
         }
+        self._excused = excuses.excused(job, self._examples)
 
     def failures(self) -> Iterator[str]:
         plan, recipe, checks = self._job.plan, self._job.recipe, checking.to_test(self._job.plan)
@@ -38,7 +38,7 @@ class Review:
             if limits := checking.limits_by_title(getattr(checks, key), recipe.spec, key):
                 yield from verdict.high_shares(key, limits, self._shares(key), self._examples)
         if plan.inherited and (limits := checking.limits_by_title(checks.max_drift, recipe.spec, "max_drift")):
-            titles = {each: each.stored.get("lengths_of", each.title) for each in self._subjects}
+            titles = {each: _limited_as(each) for each in self._subjects}
             by_subject = {each: limits[title] for each, title in titles.items() if title in limits}
             yield from verdict.drifts(by_subject, self._earlier, self._own_to_compare(), self._labels)
 
@@ -95,35 +95,23 @@ class Review:
                 # The largest share tells. Of equal ones, that of rows and not of examples, since splits are added up.
                 candidates = (part, whole), by_split.get(split, (0, 1))
                 by_split[split] = max(candidates, key=lambda each: each[0] / each[1])
-        for split, names in self._excused.items() if key == "max_missing" else ():
-            for name in names:
-                shares.get(name, {}).pop(split, None)
+        for split, titles in self._excused.items() if key == "max_missing" else ():
+            for title in titles:
+                shares.get(title, {}).pop(split, None)
         return shares
-
-    @cached_property
-    def _excused(self) -> dict[str, set[str]]:
-        """By split, the features whose columns its files may lack: a test file, or one to score, has no labels."""
-        plan, recipe = self._job.plan, self._job.recipe
-        is_scored = plan.inherited is not None and not plan.is_append
-        return {
-            split: {
-                name
-                for name, feature in recipe.spec.features.items()
-                if lacking.issuperset(feature.columns) and (split not in TRAINING or (is_scored and feature.is_marked))
-            }
-            for split, lacking in recipe.lacking.items()
-        }
 
     def _own_to_compare(self) -> Profiles:
         """A split that has had an excused feature must keep it, unless that is a label or a weight."""
 
         def is_compared(split: str, subject: Subject) -> bool:
-            name = subject.stored.get("lengths_of", subject.name)
-            if name not in self._excused.get(split, ()):
-                return True
-            return split in self._earlier and not self._job.recipe.spec.features[name].is_marked
+            feature = self._excused[split].get(_limited_as(subject))
+            return feature is None or (split in self._earlier and not feature.is_marked)
 
         return {
             split: {subject: profile for subject, profile in own.items() if is_compared(split, subject)}
             for split, own in self._own.items()
         }
+
+
+def _limited_as(subject: Subject) -> str:
+    return subject.stored.get("lengths_of", subject.title)

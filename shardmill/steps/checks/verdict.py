@@ -59,6 +59,8 @@ def drifts(limits: Mapping[Subject, float], stored: Profiles, own: Profiles, lab
             before, after = stored.get(split, usual).get(subject), profiles.get(subject)
             if before is None or after is None:
                 continue
+            if before.missing == 1 and after.missing < 1:  # as where a test file has gained its labels
+                before = usual.get(subject, before)
             gap = drift.largest_gap(subject, before, after, labels.unknown_ids(subject), surprise, 0)
             if gap and gap.size > limit + _ROUNDING:
                 figure = f"a gap of {_above(gap.size, limit)} in {quoted(split)}, and the limit is {limit:g}"

@@ -275,7 +275,9 @@ def test_a_row_of_a_group_counts_once_and_each_column_of_its_windows_can_drift(t
 def test_packed_rows_are_counted_before_they_are_joined_and_an_empty_one_is_missing(tmp_path):
     out, spec = tmp_path / "out", {"features": {"t": "text"}, "pack": {"length": 7}, "checks": CHECKS}
     convert({"t": ["a b c", "b a"] * 600}, out, spec)
-    found = failures({"t": ["a a x", "a a", None] * 600}, out, append=True, checks=CHECKS | {"max_unknown": 0.1})
+    found = failures(
+        {"t": ["a a x", "a a", None, "a a x", "a a", " "] * 300}, out, append=True, checks=CHECKS | {"max_unknown": 0.1}
+    )
     assert found.keys() == {("max_missing", '"t"'), ("max_unknown", '"t"'), ("max_drift", '"t"')}
     assert "(600 of 1,800)" in found["max_missing", '"t"'] and "(600 of 3,000)" in found["max_unknown", '"t"']
     manifest = convert({"t": ["b a", "a b c"] * 700}, out, append=True, keep_runs=1).manifest
@@ -291,7 +293,14 @@ def test_a_delivery_of_only_a_header_has_too_few_rows(tmp_path, checked):
 def test_a_delivery_to_score_may_lack_its_label_and_nothing_else(tmp_path):
     spec = {"features": {"miles": "float", "seats": "int", "city": {"type": "category", "label": True}}}
     first, checks = convert(day(0), tmp_path / "first", spec, checks=CHECKS).path, CHECKS | {"new_columns": "allow"}
-    assert convert(day(1).drop("city"), tmp_path / "a", fit_from=first, checks=checks).manifest["rows"]["written"]
+    for seed in (1, 2):
+        pyarrow.csv.write_csv(day(seed).drop("city"), path := tmp_path / f"{seed}.csv")
+        scored = convert(path, tmp_path / "a", fit_from=first, checks=checks, append=True, split="train=0.5,test=0.5")
+    assert [split["missing"]["city"] == split["examples"] > 1000 for split in scored.manifest["splits"].values()] == [
+        True
+    ] * 2
+    with pytest.raises(DataError, match='lacks "city"'):
+        convert(path, first, append=True)
     found = failures(day(1).drop("seats"), tmp_path / "b", fit_from=first, checks=checks)
     assert found.keys() == {("max_missing", '"seats"'), ("max_drift", '"seats"')}
 
@@ -302,3 +311,13 @@ def test_a_new_test_file_may_lack_a_column_but_not_one_that_its_split_has_had(tm
     assert convert(lacking, checked, append=True).manifest["splits"]["test"]["examples"] == 1200
     convert({"train": day(2), "test": day(3)}, tmp_path / "both", {"features": FEATURES, "checks": CHECKS})
     assert failures(lacking, tmp_path / "both", append=True).keys() == {("max_drift", '"seats"')}
+
+
+@pytest.mark.parametrize("lacking", [["w"], ["w", "h"], ["seats"]], ids=str)
+def test_a_test_file_may_lack_columns_of_a_stack_and_may_gain_what_it_lacked(tmp_path, lacking):
+    out = tmp_path / "out"
+    convert({"train": day(0), "test": day(1).drop(lacking)}, out, {"features": FEATURES, "checks": CHECKS})
+    assert convert({"test": day(2)}, out, append=True).manifest["splits"]["test"]["examples"] == 2400
+    moved = day(3, **{lacking[0]: lambda cells: cells + 4})
+    ((key, title),) = failures({"test": moved}, out, append=True)
+    assert key == "max_drift" and lacking[0] in title

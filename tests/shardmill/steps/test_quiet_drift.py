@@ -70,3 +70,17 @@ def test_samples_of_one_population_keep_their_usual_tokens(sizes):
             draws = [random.integers(0, kinds, size) if kinds else random.zipf(1.1, size) for size in sizes]
             first, second = (Distribution.of(each, len(each)) for each in draws)
             assert drift.usual_gap(first, second, range(0), surprise, 0) == 0
+
+
+def naming_its_own_id(random):
+    return [f"{number} {number} {number} a b" for number in random.integers(0, 2**60, ROWS)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "options"), [("category", codes("N"), {"min_count": 3}), ("text", naming_its_own_id, {})]
+)
+def test_rare_tokens_that_are_cut_off_or_repeat_within_a_row_are_no_drift(tmp_path, kind, cells, options):
+    random, out = np.random.default_rng(0), tmp_path / "out"
+    spec = {"features": {"x": kind}, "vocabularies": {"x": {"grow": True, **options}}, "checks": {"max_drift": 0.1}}
+    convert({"x": cells(random)}, out, spec)
+    assert convert({"x": cells(random)}, out, append=True).manifest["rows"]["written"] == 2 * ROWS
