@@ -54,7 +54,7 @@ def array():
     ("content", "kind"),
     [
         (sound(), r"an audio file \(.wav\)"),
-        (gzip.compress(sound()), r"an audio file \(.wav\)"),
+        (gzip.compress(sound(), mtime=0), r"an audio file \(.wav\)"),  # a time would differ in each worker's test id
         (b"ID3\x04\0\0\0\0\0\x23", r"an audio file \(.mp3\)"),
         (b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom", r"a video file \(.mp4\)"),
         (array(), "a NumPy array"),
