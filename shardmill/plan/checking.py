@@ -83,7 +83,7 @@ def _refuse_idle_unknown_limits(limit: Limit | None, spec: Spec) -> None:
     for given, share in limit.items() if isinstance(limit, dict) else ():
         if share < 1 and (title := names.find(given)) is not None:
             feature = owners[title]
-            if not feature.vocabulary and not getattr(feature.tokenizer, "pretrained", None):
+            if not feature.vocabulary and not feature.pretrained:
                 raise UsageError(
                     f"checks.max_unknown: {quoted(title)} has no vocabulary, so none of its values can be unknown. "
                     "Make it a `category` without `hash_buckets`, or use `max_drift`."
