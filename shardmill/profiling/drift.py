@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shardmill.profiling.profile import Distribution, Profile
+from shardmill.profiling.profile import USUAL_COUNT, Distribution, Profile
 from shardmill.profiling.subjects import Subject
 
 SMALLEST_GAP = 0.1
@@ -16,7 +16,6 @@ FALSE_ALARMS = 0.001  # for a whole report, or a run's checks
 MEASURES = 4  # the most of one subject: values, lengths, missing share, and either "not finite" or "usual"
 _MOST_GROUPS = 200
 _FEWEST_EXPECTED = 5  # in a group, for the chi-squared approximation to hold
-_USUAL_COUNT = 2  # a stored profile keeps no rarer token
 
 
 class Gap(NamedTuple):
@@ -120,8 +119,8 @@ def usual_gap(
 def usual_shares(first: Distribution, second: Distribution, unknown_ids: range) -> tuple[float, float]:
     """The share of the tokens that `first` has twice or more: in more data like it (Good-Turing), and in `second`."""
     is_known = (first.values < unknown_ids.start) | (first.values >= unknown_ids.stop)
-    expected = first.shares[is_known & (first.counts > _USUAL_COUNT)].sum()
-    return float(expected), float(second.shares_of(first.values[is_known & (first.counts >= _USUAL_COUNT)]).sum())
+    expected = first.shares[is_known & (first.counts > USUAL_COUNT)].sum()
+    return float(expected), float(second.shares_of(first.values[is_known & (first.counts >= USUAL_COUNT)]).sum())
 
 
 def common_values(distributions: list[Distribution], count: int, unknown_ids: range) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 from shardmill.kernels.decode import Column
 from shardmill.profiling.subjects import Subject
 
+USUAL_COUNT = 2  # a stored profile keeps no rarer name, so drift can rest on no rarer one
 _LONGEST_STRING = 256
 
 

@@ -11,7 +11,7 @@ from shardmill import storage
 from shardmill.errors import DataError
 from shardmill.manifest import Manifest
 from shardmill.profiling.gather import Profiles
-from shardmill.profiling.profile import Distribution, Profile
+from shardmill.profiling.profile import USUAL_COUNT, Distribution, Profile
 from shardmill.profiling.subjects import Subject
 
 _MOST_POINTS = 1000  # of values on a scale, so a gap is off by at most 0.001
@@ -93,7 +93,7 @@ def _as_points(distribution: Distribution) -> Distribution:
 
 def _repeated(distribution: Distribution) -> Distribution:
     """A name that was seen once tells nothing of drift, and may be an id or a whole text."""
-    kept = distribution.counts > 1
+    kept = distribution.counts >= USUAL_COUNT
     return Distribution(distribution.values[kept], distribution.counts[kept], distribution.draws, int((~kept).sum()))
 
 
