@@ -48,9 +48,11 @@ def _inflated(stored: Any, start: int, stop: int) -> np.ndarray:
     shape, sides, dtype, is_shuffled = stored.shape, stored.chunks, stored.dtype, stored.shuffle
     values, size = np.empty((stop - start, *shape[1:]), dtype), math.prod(sides) * dtype.itemsize
     firsts = map(range, repeat(0), shape[1:], sides[1:])
+    lock = imported("h5py._objects", "hdf5").phil
     for corner in product(range(start - start % sides[0], stop, sides[0]), *firsts):
         try:
-            skipped_filters, packed = stored.id.read_direct_chunk(corner)
+            with lock:  # h5py takes it for its other calls but not for this one, and HDF5 is not safe for threads
+                skipped_filters, packed = stored.id.read_direct_chunk(corner)
             inflater = isal_zlib.decompressobj()
             content = inflater.decompress(packed, size + 1)
         except _CHUNK_ERRORS:

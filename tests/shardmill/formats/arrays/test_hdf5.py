@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import h5py
 import numpy as np
 import pytest
@@ -41,3 +43,16 @@ def test_a_changed_byte_in_a_deflated_chunk_is_damage(tmp_path, from_end):
     path.write_bytes(content)
     with reading(path) as read, pytest.raises(DataError, match="damaged"):
         read(0, 4096)
+
+
+def test_threads_open_and_read_one_file_at_once(tmp_path):
+    values = np.random.default_rng(0).integers(0, 9, (64, 8 << 10), np.uint8)
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", data=values, chunks=(1, 8 << 10), compression="gzip")
+
+    def is_read_whole(_):
+        with reading(path) as read:
+            return np.array_equal(read(0, 64), values)
+
+    with ThreadPoolExecutor(6) as pool:
+        assert all(pool.map(is_read_whole, range(100)))
