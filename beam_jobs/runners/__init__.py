@@ -9,7 +9,7 @@ from apache_beam.options import pipeline_options
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from beam_jobs.quiet import quiet_beam
-from beam_jobs.runners import dataflow_checks, embedded, portable
+from beam_jobs.runners import embedded, portable
 from beam_jobs.runners.remote_errors import job_failure as job_failure
 from shardmill.cores import usable_cores
 from shardmill.errors import ShardmillError as ShardmillError
@@ -54,6 +54,8 @@ class Runner:
 
     def check(self, paths: Iterable[str]) -> None:
         if self.name == "dataflow":
+            from beam_jobs.runners import dataflow_checks
+
             dataflow_checks.check(self.options, paths)
 
     def check_access(self, output: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from apache_beam.runners.portability.fn_api_runner import worker_handlers
 from apache_beam.runners.worker.statesampler import StateSampler
-from apache_beam.transforms import userstate
+from apache_beam.transforms import core, userstate
 
 from beam_jobs.quiet import WhileInUse
 
@@ -22,6 +22,8 @@ def _patched() -> Iterator[None]:
             (StateSampler.__init__, "__defaults__", (_SAMPLING_MS,)),
             # Beam inspects every method of every DoFn about eight times, which takes longer than a small job's rows.
             (userstate, "get_dofn_specs", _by_class(userstate.get_dofn_specs)),
+            # It would parse the source of each DoFn, only to warn of one that both yields and returns.
+            (core, "_check_fn_use_yield_and_return", lambda _: False),
             # A side input is read once. To cache one, Beam would walk through it and every module of the process.
             (worker_handlers, "STATE_CACHE_SIZE_MB", 0),
         ):
