@@ -21,6 +21,7 @@ IGNORED = -100  # the label that PyTorch's and Hugging Face's losses skip
 
 Manifest = dict[str, Any]
 
+_INPUTS_AT_ONCE = 1000  # their text then stays in the processor's cache
 _KEYS = (
     *("format_version", "compression", "rows", "splits", "features", "vocabularies", "statistics", "tokenizers"),
     *("rejects", "notices", "spec", "input_format", "fit_from", "runs", "files", "inputs"),
@@ -74,8 +75,10 @@ def check_complete(manifest: Manifest, folder: str) -> None:
 def dump(manifest: Manifest) -> bytes:
     # Indenting is slow, so the list of inputs, which can be very long, gets one plain line each.
     head = json.dumps({key: value for key, value in manifest.items() if key != "inputs"}, indent=1)
-    inputs = json.dumps(manifest["inputs"], check_circular=False)[1:-1].replace(', {"path": ', ',\n  {"path": ')
-    return f'{head[:-2]},\n "inputs": [\n  {inputs}\n ]\n}}\n'.encode()
+    inputs = manifest["inputs"]
+    parts = (json.dumps(inputs[start : start + _INPUTS_AT_ONCE]) for start in range(0, len(inputs), _INPUTS_AT_ONCE))
+    lines = b",\n  ".join(part[1:-1].replace(', {"path": ', ',\n  {"path": ').encode() for part in parts)
+    return b'%b,\n "inputs": [\n  %b\n ]\n}\n' % (head[:-2].encode(), lines)
 
 
 def shards(manifest: Manifest) -> Iterator[dict[str, Any]]:

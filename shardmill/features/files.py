@@ -11,7 +11,7 @@ import numpy as np
 from shardmill import limits, storage
 from shardmill.features.base import COMMON_KEYS, FeatureType
 from shardmill.features.cells import Cells, is_binary
-from shardmill.features.roots import Named, Roots, input_folders
+from shardmill.features.roots import Roots, Sought, input_folders
 from shardmill.kernels.records.encode import Values
 from shardmill.kernels.strings import Strings
 from shardmill.rows import Rows
@@ -79,15 +79,15 @@ class File(FeatureType):
     def _look_for(self, keys: list[tuple[str, str]], rows: Rows) -> _Found:
         roots = self._roots()
 
-        def named(written: str, file: str) -> Named:
+        def sought(written: str, file: str) -> Sought:
             if written == self.feature.default or written in (rows.trusted_paths or ()):
                 return roots.of_program(written)
             is_request = rows.trusted_paths is not None
             return roots.of_request(written) if is_request else roots.of_cell(written, file)
 
-        found = list(starmap(named, keys))
-        paths = ["" if is_outside else path for path, is_outside in found]
-        sizes = np.array([info.size if info else -1 for info in storage.stat_many(paths)], np.int64)
+        found = roots.find(list(starmap(sought, keys)))
+        paths = ["" if is_outside else path for path, is_outside, _ in found]
+        sizes = np.array([each.size for each in found], np.int64)
         return _Found(paths, np.array([each.is_outside for each in found], bool), sizes)
 
     def _why_outside(self, cells: Cells) -> tuple[str, str]:

@@ -74,6 +74,7 @@ class BuildKernels(build_ext):
 def _extension(name: str, sources: list[str]) -> Extension:
     """One build serves Python 3.11 and every later one."""
     macros: list[tuple[str, str | None]] = [("Py_LIMITED_API", "0x030B0000")]
+    macros += [("st_mtim", "st_mtimespec")] * (sys.platform == "darwin")  # its name for POSIX's field
     return Extension(name, sources, define_macros=macros, extra_compile_args=FLAGS, py_limited_api=True)
 
 

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from shardmill import storage
+from shardmill.cuts import cut_at_multiples
 from shardmill.errors import DataError
 from shardmill.formats.base import Source, even_cuts
-from shardmill.kernels.records.crc import crc32c, crc_text
+from shardmill.kernels.records.crc import crc32c, crc32c_of_each, crc_text
 from shardmill.kernels.strings import Strings
 
 _READ_BYTES = 1 << 20
@@ -15,17 +18,22 @@ _REQUEST_BYTES = 32 << 20  # a service counts requests
 
 
 def checksum_of_range(path: str, start: int, stop: int) -> int:
-    crc, size = 0, _REQUEST_BYTES if storage.is_remote(path) else _READ_BYTES
-    for first, last in pairwise(even_cuts(start, stop, size)):
+    crc = 0
+    for first, last in pairwise(even_cuts(start, stop, _bytes_at_once(path))):
         crc = crc32c(storage.read(path, first, last), crc)
     return crc
 
 
-def checksums_of_files(sources: Sequence[Source]) -> list[int]:
-    """Of whole files that are small enough to hold at once."""
-    contents = storage.read_many([source.path for source in sources], [source.size for source in sources])
-    files = Strings.from_arrow(contents)
-    return [crc32c(files.data[start:stop]) for start, stop in pairwise(files.offsets.tolist())]
+def checksums_of_files(sources: Sequence[Source]) -> np.ndarray:
+    """Of whole files that are small."""
+    paths, sizes = [source.path for source in sources], [source.size for source in sources]
+    cuts = cut_at_multiples(np.cumsum(sizes), _bytes_at_once(paths[0]))
+    parts = (Strings.from_arrow(storage.read_many(paths[start:stop], sizes[start:stop])) for start, stop in cuts)
+    return np.concatenate(list(map(crc32c_of_each, parts)))
+
+
+def _bytes_at_once(path: str) -> int:
+    return _REQUEST_BYTES if storage.is_remote(path) else _READ_BYTES
 
 
 def checksum_of(source: Source) -> str:

@@ -80,7 +80,7 @@ def _scanned(job: Job, number: int) -> Scanned:
             last = min(stop, first + _CHECKSUM_BYTES)
             checksums.append((piece.source, first, last, checksum_of_range(source.path, first, last)))
     if small:
-        found = checksums_of_files([sources[index] for index in small])
+        found = checksums_of_files([sources[index] for index in small]).tolist()
         checksums += [(index, 0, sources[index].size, crc) for index, crc in zip(small, found, strict=True)]
     return Scanned(number, scans, np.array(checksums, np.int64).reshape(-1, 4))
 

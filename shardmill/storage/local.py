@@ -8,7 +8,6 @@ import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from shardmill.storage import durable
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+_STATS_AT_ONCE = 4096  # between which Ctrl-C can act, on a slow disk
 
 
 class LocalStore:
@@ -31,7 +31,15 @@ class LocalStore:
         return FileInfo(path, status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
     def stat_many(self, paths: Sequence[str]) -> list[FileInfo | None]:
-        return list(map(self.stat, paths))
+        from shardmill.kernels.files import statuses_of
+
+        found: list[FileInfo | None] = []
+        for start in range(0, len(paths), _STATS_AT_ONCE):
+            sizes, stamps, _ = statuses_of(some := paths[start : start + _STATS_AT_ONCE])
+            each = zip(some, sizes.tolist(), stamps.tolist(), strict=True)
+            # For what is no plain file, `stat` tells its absence from an error.
+            found += [FileInfo(path, size, stamp) if size >= 0 else self.stat(path) for path, size, stamp in each]
+        return found
 
     def is_folder(self, path: str) -> bool:
         return os.path.isdir(path)
@@ -63,15 +71,10 @@ class LocalStore:
             return file.read(-1 if stop is None else stop - start)
 
     def read_many(self, paths: Sequence[str], sizes: Sequence[int]) -> "pa.LargeBinaryArray":
-        import numpy as np
+        from shardmill.kernels.files import read_files
 
-        from shardmill.kernels.strings import Strings, offsets_of
-
-        offsets = offsets_of(np.asarray(sizes, np.int64))
-        data = np.empty(offsets[-1], np.uint8)
-        rooms = (data.data[start:stop] for start, stop in pairwise(offsets.tolist()))
-        is_whole = np.fromiter(map(_fills, paths, rooms), np.bool_, len(paths))
-        return Strings(offsets, data).to_arrow(valid=is_whole)
+        contents, are_whole = read_files(paths, sizes)
+        return contents.to_arrow(valid=are_whole)
 
     @contextmanager
     def open_write(self, path: str) -> Iterator[BinaryIO]:
@@ -138,21 +141,6 @@ class LocalStore:
                 return True
         except OSError:
             return False
-
-
-def _fills(path: str, room: memoryview) -> bool:
-    """Read a file into `room`, and tell whether that is its size."""
-    beyond, left = bytearray(1), len(room)
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe in the file's place must not block
-        try:
-            while (got := os.readv(descriptor, [room[len(room) - left :], beyond])) and (left := left - got) > 0:
-                pass
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return False
-    return left == 0
 
 
 @contextmanager

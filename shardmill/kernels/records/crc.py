@@ -5,9 +5,11 @@ from typing import Any
 import cython
 import numpy as np
 
+from shardmill.kernels.strings import Strings
+
 if not cython.compiled:
     from shardmill.kernels.inline.crc import extend_crc32c
-    from shardmill.kernels.inline.types import Bytes, i64, u32
+    from shardmill.kernels.inline.types import Bytes, Int64s, MutableInt64s, i64, u32
 
 
 def crc32c(data: Any, previous: u32 = 0) -> int:
@@ -16,6 +18,18 @@ def crc32c(data: Any, previous: u32 = 0) -> int:
     with cython.nogil:
         crc: u32 = extend_crc32c(previous, view, 0, len(view))
     return crc
+
+
+def crc32c_of_each(strings: Strings) -> np.ndarray:
+    found = np.empty(len(strings), np.int64)
+    out: MutableInt64s = found
+    data: Bytes = strings.data
+    offsets: Int64s = strings.offsets
+    index: i64
+    with cython.nogil:
+        for index in range(len(out)):
+            out[index] = extend_crc32c(0, data, offsets[index], offsets[index + 1])
+    return found
 
 
 def join_crc32c(first: u32, second: u32, second_size: i64) -> int:

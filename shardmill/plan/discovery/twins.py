@@ -57,9 +57,10 @@ def _without_unpacked(found: list[Found], converted: Collection[str], notices: l
 
 def _copies(found: list[Found], converted: Mapping[str, Entry]) -> Iterator[tuple[str, str]]:
     """Each new file that repeats another of its folder, with that one."""
-    offered = {each.file.path: each for each in found}
-    if not (plain := {path: _plain_name(path) for path in (*converted, *offered) if _may_be_marked(path)}):
+    paths = (*converted, *(each.file.path for each in found))
+    if not (plain := {path: _plain_name(path) for path in filter(_may_be_marked, paths)}):
         return
+    offered = {each.file.path: each for each in found}
     sizes = {path: entry["size"] for path, entry in converted.items()} | {p: e.file.size for p, e in offered.items()}
 
     def content(path: str) -> tuple[int, str]:

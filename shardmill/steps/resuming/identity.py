@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import is_dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from shardmill.plan.model import Plan
 from shardmill.publishing.folders import Folders
 
 _PACKAGES = ("shardmill", "transforms", "beam_jobs")
+_SOURCES_AT_ONCE = 1000
 # What is random in a run's paths. A nameless file's checksum, which ends its name, still counts.
 _RANDOM = re.compile(r"\.shardmill-[0-9a-f]{32}(/[0-9a-f]{24})?")
 
@@ -31,9 +32,19 @@ def described(plan: Plan) -> str:
     layouts = list({id(source.layout): source.layout for source in sources}.values())  # very many files may share one
     own = vars(plan) | dict.fromkeys(("request", "fingerprint", "older_work", "notices"))
     own["baseline"] = replace(plan.baseline, request=request)
-    own["inputs"] = vars(plan.inputs) | {"reader": None, "sources": list(map(_of_source, sources)), "layouts": layouts}
-    own["table_sources"] = list(map(_of_source, plan.table_sources))
-    return _RANDOM.sub("", json.dumps(own, default=_plain, check_circular=False))
+    own["inputs"] = vars(plan.inputs) | {"reader": None, "sources": _digests(sources), "layouts": layouts}
+    own["table_sources"] = _digests(plan.table_sources)
+    return _as_text(own)
+
+
+def _as_text(value: Any) -> str:
+    return _RANDOM.sub("", json.dumps(value, default=_plain, check_circular=False))
+
+
+def _digests(sources: Sequence[Source]) -> list[str]:
+    """The text of very many files would be far larger than the processor's cache."""
+    parts = (sources[start : start + _SOURCES_AT_ONCE] for start in range(0, len(sources), _SOURCES_AT_ONCE))
+    return [hashlib.sha256(_as_text(list(map(_of_source, part))).encode()).hexdigest() for part in parts]
 
 
 def _of_source(source: Source) -> tuple[Any, ...]:
