@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 # Beam goes on without each of these. Together they take a third of the time of its import.
@@ -19,6 +20,12 @@ _OPTIONAL = (
     "apache_beam.io.azure.blobstoragefilesystem",
     "apache_beam.io.hadoopfilesystem",
 )
+# Beam must find these, but a local job doesn't need them. They take a fifth of what is left.
+_STAND_INS: dict[str, Any] = {
+    "httplib2": SimpleNamespace(),  # it stages remote jobs
+    "beartype.door": SimpleNamespace(is_subhint=issubclass),  # as under Beam's --disable_beartype
+    "beartype.roar": SimpleNamespace(BeartypeDoorException=()),
+}
 
 
 class _Hider:
@@ -41,10 +48,14 @@ def leave_out_connectors() -> None:
 
 @contextmanager
 def _hiding() -> Iterator[None]:
+    stand_ins = {name: each for name, each in _STAND_INS.items() if _hider.names and name not in sys.modules}
+    sys.modules.update(stand_ins)
     sys.meta_path.insert(0, _hider)
     try:
         yield
     finally:
+        for name in stand_ins:
+            del sys.modules[name]
         sys.meta_path.remove(_hider)
 
 

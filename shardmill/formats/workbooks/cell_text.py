@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shardmill.kernels.strings import Strings
 from shardmill.spec.input import Input
 
 _TEXT = pa.large_string()
@@ -21,7 +22,7 @@ _LONG_CODES = 1e15, 1e20  # a spreadsheet keeps 15 digits
 
 
 class Table(NamedTuple):
-    columns: list[pa.ChunkedArray]  # with a database's backslashes, so that a row is a line
+    columns: list[pa.Array]  # with a database's backslashes, so that a row is a line
     of_numbers: list[int]  # the columns whose numbers are all typed, so that no style of writing applies to them
     rounded: tuple[int, str] | None  # the row of the first whole number that may have lost digits, and its text
 
@@ -53,19 +54,19 @@ def table_of(rows: Iterator[list[Any]], options: Input) -> Table:
     for block in chain([_joined(first)], iter(lambda: _joined(islice(rows, count)), [])):
         for place, column in enumerate(columns):
             column.add(block[place :: len(columns)])
-    all_texts = [pa.chunked_array(each.texts) for each in columns]
+    all_texts = [pa.concat_arrays(each.texts) for each in columns]  # Arrow compiles a pattern anew for each chunk
     has_commas = cache(lambda: any(_has(texts, r"^\D{0,4}[\d. ]+,\d+\D{0,4}$") for texts in all_texts))
     written, of_numbers, rounded = [], [], []
     for place, (column, texts) in enumerate(zip(columns, all_texts, strict=True)):
         if {date, datetime} <= column.kinds:  # calamine gives midnight as a date
             texts = pc.replace_substring_regex(texts, r"^\d{4}-\d\d-\d\d$", r"\0 00:00:00")
-        for mark, escaped in _ESCAPES.items() if str in column.kinds and _has(texts, r"[\\\t\n\r\x00]") else ():
+        for mark, escaped in _ESCAPES.items() if str in column.kinds and _may_need_escapes(texts) else ():
             texts = pc.replace_substring(texts, mark, escaped)
         if column.kinds & _NUMBERS:
-            numbers = pa.chunked_array(column.numbers).combine_chunks()
+            numbers = pa.concat_arrays(column.numbers)
             numerals, is_long = _numerals(numbers)
             rounded += [(row, numerals[row].as_py()) for row in np.flatnonzero(is_long)[:1].tolist()]
-            if not _has_numerals(texts):
+            if not _has_numerals(texts.drop_null()):
                 of_numbers.append(place)
             elif options.decimal == "," or options.thousands == ".":
                 numerals = pc.replace_substring(numerals, ".", ",")
@@ -84,23 +85,29 @@ def _numerals(numbers: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """With which of them are long whole numbers."""
     values = numbers.fill_null(0).to_numpy()
     is_whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
-    numerals = pc.if_else(is_whole, numbers, None).cast(pa.int64(), safe=False).cast(_TEXT)
+    lacks_whole = ~is_whole | numbers.is_null().to_numpy(zero_copy_only=False)
+    numerals = pa.array(np.where(is_whole, values, 0).astype(np.int64), mask=lacks_whole).cast(_TEXT)
     if not is_whole.all():
         others = pc.if_else(is_whole, None, numbers).cast(_TEXT)
-        if pc.any(pc.match_substring(others, "e")).as_py():  # 1e-7 could be a code
+        if (Strings.from_arrow(others).joined == ord("e")).any():  # 1e-7 could be a code
             others = pc.replace_substring_regex(others, r"^(-?\d)e", r"\1.0e")
         numerals = pc.coalesce(numerals, others)
     return numerals, (_LONG_CODES[0] <= values) & (values < _LONG_CODES[1])
 
 
-def _has(texts: pa.ChunkedArray, pattern: str) -> bool:
+def _may_need_escapes(texts: pa.Array) -> bool:
+    data = Strings.from_arrow(texts).joined
+    return bool(((data < ord(" ")) | (data == ord("\\"))).any())
+
+
+def _has(texts: pa.Array, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
 
 
-def _has_numerals(texts: pa.ChunkedArray) -> bool:
+def _has_numerals(texts: pa.Array) -> bool:
     """Whether any text may be a number or a code: it has a digit, and under five letters."""
     with_digits = texts.filter(pc.match_substring_regex(texts, r"\d"))
-    return _has(with_digits, r"^\PL*(\pL\PL*){0,4}$")
+    return len(with_digits) > 0 and _has(with_digits, r"^\PL*(\pL\PL*){0,4}$")
 
 
 def _text(cell: Any) -> str | None:

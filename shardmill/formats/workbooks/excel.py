@@ -89,7 +89,7 @@ class Excel(Format):
                 cells = pc.binary_join_element_wise(
                     *(each[start : start + _ROWS_AT_ONCE] for each in table.columns), tab
                 )
-                lines = pc.binary_join_element_wise(cells, nothing, end).combine_chunks()
+                lines = pc.binary_join_element_wise(cells, nothing, end)
                 file.write(text := Strings.from_arrow(lines).joined.tobytes())
                 size += len(text)
         if table.rounded:

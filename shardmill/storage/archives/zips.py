@@ -106,6 +106,13 @@ def blocks(path: str, member: Member, fetch: Fetch) -> Iterator[bytes]:
         raise _damaged_member(path, "its checksum (CRC) is wrong")
 
 
+def blocks_in_memory(path: str, entry: zipfile.ZipInfo, archive: bytes) -> Iterator[bytes]:
+    """As `blocks`, for an archive that has been read whole."""
+    if (member := _member(entry, len(archive))).problem:
+        raise _damaged_member(path, "a part of it is encrypted, or is packed in an unknown way")
+    return blocks(path, member, lambda start, stop: archive[start:stop])
+
+
 def _inflated(path: str, member: Member, packed: Iterator[bytes]) -> Iterator[bytes]:
     if member.method == zipfile.ZIP_LZMA:
         # A .lzma file has the same five bytes of settings, and then a length, which may be unknown.

@@ -14,7 +14,8 @@ import xlwt
 from beam_jobs.cli import main
 from beam_jobs.convert import convert
 from shardmill.errors import DataError, UsageError
-from shardmill.formats.workbooks import cell_text, xlsx
+from shardmill.formats.workbooks import cell_text
+from shardmill.storage.archives import zips
 from tests.shardmill.report.pages import Page
 from tests.support.conversions import examples, manifest_of, records, write
 from tests.support.detection import notices
@@ -91,7 +92,7 @@ def test_a_workbook_equals_the_same_table_as_csv(tmp_path, monkeypatch, kind, se
         rows = [[str(cell) if isinstance(cell, datetime) else cell for cell in row] for row in rows]
     path = {"xlsx": saved, "xls": as_xls, "ods": as_ods}[kind](tmp_path / f"a.{kind}", rows)
     monkeypatch.setattr(cell_text, "_BLOCK_CELLS", 1)
-    monkeypatch.setattr(xlsx, "_BLOCK_BYTES", 999)
+    monkeypatch.setattr(zips, "_BLOCK_BYTES", 999)
     spec = {"split": {"fractions": {"train": 0.7, "test": 0.3}}}
     if seed:
         spec |= {"features": {"day": "timestamp", "seen": "timestamp", "rooms": "category"}, "other_columns": "keep"}
@@ -256,7 +257,7 @@ def far_cell(path):
 GOOD = [["n"], [1234]]
 BAD = {
     "is not a whole Excel": lambda path: write(path, saved(path, GOOD).read_bytes()[:-99]),
-    "Bad CRC": lambda path: write(
+    "is damaged in its zip archive: its checksum": lambda path: write(
         path, edited(saved(path, GOOD), lambda xml: xml + b" ").read_bytes().replace(b">1234<", b">1235<")
     ),
     "not a whole Excel or OpenDocument": lambda path: edited(saved(path, GOOD), lambda xml: xml[:-200]),
