@@ -3,6 +3,7 @@
 import json
 import signal
 from collections.abc import Container, Iterator
+from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,12 @@ from shardmill.features import processes
 from shardmill.features.base import FeatureType
 from shardmill.features.cells import Cells, RowErrors
 from shardmill.features.chat.ids import ChatTokenizer, Rendered
+from shardmill.features.chat.messages import as_system_message
 from shardmill.features.text.subwords import added_tokens
 from shardmill.kernels.records.encode import Values
-from shardmill.kernels.strings import offsets_of, runs_of
+from shardmill.kernels.strings import Strings, offsets_of, runs_of
 from shardmill.manifest import read_own_file
-from shardmill.rows import is_list
+from shardmill.rows import is_list, is_text
 from shardmill.spec.feature import Exchange, Feature
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 RENDERER = processes.Program("shardmill.features.chat.renderer", "runs the chat template")
 _CHATS_AT_ONCE = 1024
+_SYSTEM = "system"
 
 
 def check_chat_keys(where: str, feature: Feature) -> None:
@@ -83,7 +86,7 @@ class Chat(FeatureType):
     def of_rows(self, errors: RowErrors, fitted: "Fitted", lacking: Container[str]) -> list[Values]:
         feature, count = self.feature, len(errors.rows)
         setup, tokenizer = fitted.once((feature.pretrained, feature.template, feature.now), lambda: self._load(fitted))
-        cells = list(zip(*(self._texts(column, errors) for column in feature.columns), strict=True))
+        cells = list(zip(*self._columns(errors), strict=True))
         lengths, present = np.zeros(count, np.int64), np.zeros(count, np.bool_)
         ids, loss = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for start in range(0, count, _CHATS_AT_ONCE):
@@ -108,6 +111,20 @@ class Chat(FeatureType):
         setup = setup_of(read_own_file(fitted.folder, self.feature.template or ""), tokenizer, self.feature.now)
         tokens = special_tokens(setup, f"features.{self.name}")
         return setup, ChatTokenizer(tokenizer, read_own_file(fitted.folder, path), tokens)
+
+    def _columns(self, errors: RowErrors) -> list[list[str]]:
+        """ShareGPT's files keep the system's text in a column of its own."""
+        feature, rows = self.feature, errors.rows
+        columns = [self._texts(column, errors) for column in feature.columns]
+        if isinstance(feature.source, Exchange):
+            return columns
+        if feature.columns[0].lower() == _SYSTEM and len(columns) > 1 + (feature.tools is not None):
+            columns[0] = list(map(cache(as_system_message), columns[0]))
+        elif _SYSTEM not in feature.columns and is_text(rows.columns.get(_SYSTEM, pa.nulls(0)).type):
+            text = f"{quoted(self.name)} leaves out the column {quoted(_SYSTEM)}"
+            advice = f"To start each chat with it, set `from: [{_SYSTEM}, {feature.columns[0]}]`"
+            errors.note(np.flatnonzero(Strings.from_arrow(rows[_SYSTEM]).lengths), text, "chat", advice=advice)
+        return columns
 
     def _texts(self, column: str, errors: RowErrors) -> list[str]:
         """Each cell as text, which is JSON for a list."""

@@ -49,6 +49,15 @@ def conversation_of(cells: Sequence[str], roles: Sequence[str], has_tools: bool)
     return Conversation(messages, _tools(cells[-1], len(own)) if has_tools else None, first)
 
 
+def as_system_message(cell: str) -> str:
+    """Plain text as a cell of messages. One that holds messages stays as it is."""
+    try:
+        _messages(cell, may_be_one=True)
+    except BadChat:
+        return json.dumps([{"role": "system", "content": cell}])
+    return cell
+
+
 def _exchange(cells: Sequence[str], roles: Sequence[str]) -> list[Message]:
     texts: dict[str, list[str]] = {}
     for role, cell in zip(roles, cells, strict=True):

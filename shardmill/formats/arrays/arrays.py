@@ -62,7 +62,7 @@ class Arrays(Format):
     def arrange(self, sources: list[Source], context: Context) -> list[Source]:
         storage.prepare([source.path for source in sources])
         arranged: dict[str, list[Source]] = {source.path: [] for source in sources}
-        loose: dict[tuple[str, str], list[tuple[Source, Array]]] = {}
+        loose: list[tables.File] = []
 
         def add(source: Source, table: list[Column]) -> None:
             read = tables.to_read(table, context)
@@ -74,13 +74,13 @@ class Arrays(Format):
         for source in sources:
             arrays = _arrays_in(source)
             if len(arrays) == 1 and not arrays[0].name:
-                loose.setdefault((source.path.rpartition("/")[0], source.split), []).append((source, arrays[0]))
+                loose.append((source, arrays[0]))
                 continue
             for split, table in tables.of_container(source, arrays, context).items():
                 is_open = split and not isinstance(self.options.files, dict)
                 add(source._replace(split=split) if is_open else source, table)
         by_path = {source.path: source for source in sources}
-        for files in loose.values():
+        for files in tables.side_by_side(loose, context):
             if rowless := [source.path for source, array in files if not array.shape or 0 in array.shape[1:]]:
                 context.notices.append(f"Left out {rowless[0]}, whose array has no item for each row.")
             kept = [each for each in files if each[0].path not in rowless]

@@ -22,6 +22,11 @@ class Named(NamedTuple):
     split: str = ""
     shard: str = ""
 
+    @property
+    def is_numbered(self) -> bool:
+        """Whether a number is all that the name has."""
+        return self.column == DEFAULT_COLUMN and bool(self.shard)
+
 
 def plain(name: str) -> str:
     """HDF5's groups give dotted names, as nested columns have."""
@@ -34,6 +39,14 @@ def of_array(name: str) -> Named:
         return Named(name)
     before, after = name[: found.start()], name[found.end() :]
     return Named((before.rstrip(_MARKS) + after).strip(_MARKS) or DEFAULT_COLUMN, found[1].lower())
+
+
+def of_folder(path: str) -> str:
+    """The column that it would give, or "" for one that only names a split, a shard or a partition."""
+    column = of_file(f"{path}.npy").column
+    return (
+        "" if "=" in column or (column == DEFAULT_COLUMN and DEFAULT_COLUMN not in path.rpartition("/")[2]) else column
+    )
 
 
 def of_file(path: str) -> Named:

@@ -1,6 +1,7 @@
 """Which arrays lie side by side as the columns of one table."""
 
-from collections.abc import Iterator, Sequence
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from shardmill.errors import DataError, UsageError, listed, quoted
@@ -8,6 +9,8 @@ from shardmill.formats.arrays import names
 from shardmill.formats.arrays.array import Array
 from shardmill.formats.base import Context, Source
 from shardmill.names import Names
+
+File = tuple[Source, Array]  # a .npy file
 
 
 class Column(NamedTuple):
@@ -49,16 +52,44 @@ def of_container(source: Source, arrays: Sequence[Array], context: Context) -> d
     return tables or {"": []}
 
 
-def of_files(files: Sequence[tuple[Source, Array]], context: Context) -> Iterator[list[Column]]:
-    """The .npy files of one folder and split, by shard."""
+def side_by_side(files: Sequence[File], context: Context) -> Iterable[list[File]]:
+    """The .npy files of each folder and split. Folders whose files pair up, as images/ and masks/, count as one."""
+    by_folder: dict[tuple[str, str], list[File]] = {}
+    for source, array in files:
+        by_folder.setdefault((posixpath.dirname(source.path), source.split), []).append((source, array))
+    if context.spec.input.columns or "_folder" in context.named_columns:
+        return by_folder.values()
+    siblings: dict[tuple[str, str], dict[str, set[str]]] = {}
+    for (folder, split), own in by_folder.items():
+        if names.of_folder(folder) and all(names.of_file(each.path).is_numbered for each, _ in own):
+            numbers = {posixpath.basename(each.path) for each, _ in own}
+            siblings.setdefault((posixpath.dirname(folder), split), {})[folder] = numbers
+    for (_, split), numbered in siblings.items():
+        everywhere = set.intersection(*numbered.values())
+        if len(set(map(names.of_folder, numbered))) < len(numbered) or not everywhere:
+            continue
+        if lone := sorted(f"{folder}/{name}" for folder, own in numbered.items() for name in own - everywhere):
+            raise DataError(
+                f"{listed(map(posixpath.basename, numbered))} have files of the same names, as columns would, but "
+                f"{lone[0]} lacks a partner.\nIf the files are shards of one column, name it with --columns."
+            )
+        first, *others = numbered
+        by_folder[first, split] += [each for folder in others for each in by_folder.pop((folder, split))]
+    return by_folder.values()
+
+
+def of_files(files: Sequence[File], context: Context) -> Iterator[list[Column]]:
+    """Those that `side_by_side` has put together, by shard."""
     if given := context.spec.input.columns:
         if len(given) > 1:
             raise UsageError("input.columns: give .npy files one name, which makes each a shard of that column.")
         yield from ([Column(given[0], array)] for _, array in files)
         return
     shards: dict[tuple[str, str], list[Column]] = {}
+    are_folders_columns = len({posixpath.dirname(source.path) for source, _ in files}) > 1
     for source, array in files:
         column, split, shard = names.of_file(source.path)
+        column = names.of_folder(posixpath.dirname(source.path)) if are_folders_columns else column
         shards.setdefault((split, shard), []).append(Column(column, array))
     tables = list(shards.values())
     if len({frozenset(each.name for each in table) for table in tables}) > 1 and any(not key[1] for key in shards):
@@ -66,7 +97,7 @@ def of_files(files: Sequence[tuple[Source, Array]], context: Context) -> Iterato
         stems = (source.path.rpartition("/")[2].rpartition(".")[0] for source, _ in files)
         tables = [[Column(names.of_array(stem).column, file[1]) for stem, file in zip(stems, files, strict=True)]]
     if len(tables[0]) > 1:
-        shown = listed((each.array.path.rpartition("/")[2] for each in tables[0]), 4)
+        shown = listed(("/".join(each.array.path.split("/")[-1 - are_folders_columns :]) for each in tables[0]), 4)
         context.notices.append(f"{shown} are read side by side, as columns. To read them in turn, give --columns NAME.")
     yield from tables
 

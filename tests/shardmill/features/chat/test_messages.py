@@ -72,6 +72,23 @@ def test_sharegpt_and_parts_of_text_are_the_same_chat(run):
     assert others == [first, first]
 
 
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_a_system_column_starts_the_chat_or_gets_a_notice(run, tmp_path, suffix):
+    rules = ["Be brief.", "", None, "[1]"]
+    opened = [
+        {"messages": [*([{"role": "system", "content": rule}] if rule else []), *chat("a", "b")]} for rule in rules
+    ]
+    wanted = records(run(opened).path)
+    rows = [{"system": rule, "messages": chat("a", "b")} for rule in rules]
+    file, frame = tmp_path / f"a.{suffix}", pd.DataFrame(rows)
+    frame.to_parquet(file) if suffix == "parquet" else frame.to_json(file, orient="records", lines=True)
+    dataset = run(file, **{"from": ["system", "messages"]})
+    assert records(dataset.path) == dataset.encode(rows) == wanted
+    assert not dataset.manifest["notices"]
+    [notice] = run(file).manifest["notices"]
+    assert 'leaves out the column "system"' in notice and "2 chats" in notice
+
+
 def test_columns_of_text_make_one_exchange(run, tmp_path):
     rows = [
         {"messages": chat("Add\n\n1 2", "3")},

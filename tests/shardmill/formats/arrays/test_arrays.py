@@ -248,3 +248,40 @@ def test_a_long_array_beside_those_of_the_splits_can_be_dropped(tmp_path):
         convert(path, tmp_path / "out")
     dataset = convert(path, tmp_path / "out", drop=["words"])
     assert [dataset.to_numpy(split)["x"].tolist() for split in ("train", "test")] == [[1, 2], [3, 4]]
+
+
+def save_folders(root, **numbers):
+    for folder, own in numbers.items():
+        (root / folder).mkdir(parents=True)
+        for number in own:
+            np.save(root / folder / f"{number}.npy", np.full(2, 10 * len(folder) + number))
+    return root
+
+
+def test_folders_whose_numbered_files_pair_up_are_columns(tmp_path):
+    for split in ("train", "test"):
+        save_folders(tmp_path / "in" / split, images=[1, 2], masks=[1, 2])
+    dataset = convert(tmp_path / "in", tmp_path / "out")
+    for split in ("train", "test"):
+        found = {name: values.tolist() for name, values in dataset.to_numpy(split).items()}
+        assert found == {"images": [61, 61, 62, 62], "masks": [51, 51, 52, 52]}
+
+
+@pytest.mark.parametrize(
+    ("numbers", "options"),
+    [
+        ({"cats": [1], "dogs": [2]}, {}),
+        ({"run1": [1], "run2": [1]}, {}),
+        ({"2025": [1], "2026": [1]}, {}),
+        ({"cats": [1], "dogs": [1]}, {"columns": ["features"]}),
+        ({"cats": [1], "dogs": [1]}, {"category": ["_folder"]}),
+    ],
+)
+def test_other_folders_of_numbered_files_are_read_in_turn(tmp_path, numbers, options):
+    dataset = convert(save_folders(tmp_path / "in", **numbers), tmp_path / "out", **options)
+    assert dataset.to_numpy("train")["features"].tolist() == [40 + own[0] for own in numbers.values() for _ in "ab"]
+
+
+def test_a_numbered_file_with_no_partner_is_named(tmp_path):
+    with pytest.raises(DataError, match=r"images/2.npy lacks a partner"):
+        convert(save_folders(tmp_path / "in", images=[1, 2], masks=[1]), tmp_path / "out")
