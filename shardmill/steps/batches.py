@@ -17,7 +17,7 @@ from shardmill.scratch.route import Route, Sent
 from shardmill.scratch.threads import map_ahead
 from shardmill.steps import encode, read, shuffle
 from shardmill.steps.job import Job
-from shardmill.steps.operating import cache, operate
+from shardmill.steps.operating import cache, operate, sort
 from shardmill.steps.resuming import checkpoints
 from shardmill.steps.resuming.checkpoints import BLOCKS, FIT, TASKS, Batches, Recorder
 from shardmill.steps.resuming.reused import BATCH, CUT, SHUFFLE, is_finished, reused
@@ -71,11 +71,13 @@ def batches_of(job: Job, task: Chunk | list[cache.Cached]) -> Iterator[Batch]:
 def to_cut(job: Job, held: Iterable[Any], in_order: Iterable[Any] = ()) -> Sequence[Cut]:
     if {TASKS, BLOCKS} & {*job.reached}:
         return reused(job).to_cut
-    tasks = list(encode.tasks(job, held, in_order))
+    tasks = list(encode.tasks(job, held := list(held), in_order))
     # Another attempt may number its tasks otherwise, and its records must not pass for these.
     mark = hashlib.sha256(pickle.dumps(tasks)).digest()[:16] if job.identity else b""
     cuts = [Cut((CUT, mark, number), task, len(tasks)) for number, task in enumerate(tasks)]
     checkpoints.reach(job, TASKS, cuts)
+    for stash in (each for each in held if isinstance(each, sort.Stash)):  # a later run goes on from the sorted rows
+        discard(job.scratch, stash.path)
     return cuts
 
 

@@ -7,9 +7,11 @@ import shutil
 import stat
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from shardmill.cores import usable_cores
 from shardmill.storage import durable
 from shardmill.storage.base import FileInfo
 
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
+_WORTH_THREADS = 32  # files to delete
 _STATS_AT_ONCE = 4096  # between which Ctrl-C can act, on a slow disk
 
 
@@ -94,8 +97,9 @@ class LocalStore:
             if is_synced:
                 self.sync([partial])
             os.replace(partial, path)
-        finally:
+        except BaseException:
             self.delete(partial)
+            raise
 
     def create(self, path: str, data: bytes) -> bool:
         if os.path.lexists(path):
@@ -117,13 +121,14 @@ class LocalStore:
             os.unlink(path)
 
     def delete_tree(self, folder: str, prefix: str = "") -> None:
+        with suppress(OSError):
+            paths = [os.path.join(folder, name) for name in self.children(folder) if name.startswith(prefix)]
+            if prefix or (len(paths) >= _WORTH_THREADS and not os.path.islink(folder)):
+                # Most of the time goes into freeing a large file's pages, which threads can share.
+                with ThreadPoolExecutor(cores := usable_cores()) as pool:
+                    pool.map(_unlink_all, (paths[first::cores] for first in range(cores)))
         if not prefix:
             shutil.rmtree(folder, ignore_errors=True)
-            return
-        with suppress(OSError):
-            for name in self.children(folder):
-                if name.startswith(prefix):
-                    self.delete(os.path.join(folder, name))
 
     def prune(self, folder: str) -> None:
         with suppress(OSError):
@@ -141,6 +146,12 @@ class LocalStore:
                 return True
         except OSError:
             return False
+
+
+def _unlink_all(paths: list[str]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            os.unlink(path)
 
 
 @contextmanager

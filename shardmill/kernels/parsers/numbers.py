@@ -213,10 +213,25 @@ def _read_short_ints(data: Bytes, offsets: Int64s, first: i64, values: MutableIn
         stop: i64 = offsets[row + 1]
         cell: _Short = _short_cell(data, start, stop)
         if cython.unlikely(_non_digits(cell.digits)):
-            return row
+            values[row], status[row] = _of_two_words(data, start, stop), OK
+            if values[row] < 0:
+                return row
+            continue
         values[row] = (_value_of(cell.digits) ^ -cell.is_negative) + cell.is_negative
         status[row] = MISSING * (start == stop)
     return values.shape[0]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def _of_two_words(data: Bytes, start: i64, stop: i64) -> i64:
+    """Nine to sixteen digits, as times and keys have. -1 for any other cell."""
+    if stop < 16 or not 8 < stop - start <= 16:
+        return -1
+    high: u64 = (load64(data, stop - 16) ^ _ZEROS) & _LAST_BYTES[stop - start - 8]
+    low: u64 = load64(data, stop - 8) ^ _ZEROS
+    return -1 if _non_digits(high) | _non_digits(low) else _value_of(high) * 100_000_000 + _value_of(low)
 
 
 @cache

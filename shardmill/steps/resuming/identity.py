@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from shardmill.formats.base import Source
+from shardmill.kernels.strings import Strings
 from shardmill.plan.model import Plan
 from shardmill.publishing.folders import Folders
+from shardmill.storage.local import LocalStore
 
 _PACKAGES = ("shardmill", "transforms", "beam_jobs")
 _SOURCES_AT_ONCE = 1000
@@ -68,8 +70,13 @@ def _plain(value: Any) -> Any:
 @cache
 def version() -> str:
     """Of the code itself, since a checkout changes under one version number, and of the libraries beside pyarrow."""
-    digest, root = hashlib.sha256(), Path(__file__).parents[3]
-    for file in sorted(str(file) for name in _PACKAGES for file in (root / name).rglob("*.py")):
-        digest.update(Path(file).read_bytes())
-    libraries = sorted(each.name for each in Path(pa.__file__).parents[1].glob("*.dist-info"))
+    store, root = LocalStore(), Path(__file__).parents[3]
+    found = (
+        file for name in _PACKAGES for file in store.walk(str(root / name), lambda each: "__pycache__" not in each)
+    )
+    paths, sizes, *_ = zip(*sorted(file for file in found if file.path.endswith(".py")), strict=True)
+    digest = hashlib.sha256(Strings.from_arrow(store.read_many(paths, sizes)).joined.data)
+    libraries = sorted(
+        each for each in store.children(str(Path(pa.__file__).parents[1])) if each.endswith(".dist-info")
+    )
     return " ".join([digest.hexdigest(), *libraries])
