@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from beam_jobs import jobs
 from beam_jobs.progress import Progress
-from beam_jobs.quiet import import_beam_quietly
+from beam_jobs.quiet import WhileInUse, import_beam_quietly
 from beam_jobs.summary import Outcome
 from shardmill import Dataset, storage
 from shardmill.errors import UsageError
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from shardmill.inspecting.trial import Preview
 
 _PREVIEWED_ROWS = 1000  # of each split's files
+_rare_collections = WhileInUse(memory.collecting_rarely)
 
 
 def conversion(pipeline: "beam.Pipeline", job: Job) -> None:
@@ -43,7 +44,7 @@ def conversion(pipeline: "beam.Pipeline", job: Job) -> None:
 
 
 def convert(inputs: Any, output: Any, spec_source: Any, beam_args: Sequence[str], options: dict[str, Any]) -> Outcome:
-    with billing.charging(options.pop("billing_project", None)):
+    with billing.charging(options.pop("billing_project", None)), _rare_collections:
         return _convert(inputs, output, spec_source, beam_args, options)
 
 

@@ -22,6 +22,7 @@ def _patched() -> Iterator[None]:
             (StateSampler.__init__, "__defaults__", (_SAMPLING_MS,)),
             # Beam inspects every method of every DoFn about eight times, which takes longer than a small job's rows.
             (userstate, "get_dofn_specs", _by_class(userstate.get_dofn_specs)),
+            (core, "get_function_args_defaults", _by_method(core.get_function_args_defaults)),
             # It would parse the source of each DoFn, only to warn of one that both yields and returns.
             (core, "_check_fn_use_yield_and_return", lambda _: False),
             # A side input is read once. To cache one, Beam would walk through it and every module of the process.
@@ -41,6 +42,19 @@ def _by_class(specs_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if type(dofn) not in known:
             known[type(dofn)] = specs_of(dofn)
         return tuple(map(set, known[type(dofn)]))
+
+    return remembered
+
+
+def _by_method(arguments_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    known: dict[Any, Any] = {}
+
+    def remembered(function: Any) -> Any:
+        if not isinstance(function, MethodType):
+            return arguments_of(function)
+        if function.__func__ not in known:
+            known[function.__func__] = arguments_of(function)
+        return tuple(map(list, known[function.__func__]))
 
     return remembered
 

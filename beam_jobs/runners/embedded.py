@@ -28,7 +28,7 @@ def run(options: PipelineOptions, build: Callable[[beam.Pipeline], None], contex
 
     def run_pipeline() -> None:
         try:
-            FnApiRunner().run_pipeline(pipeline, options)
+            FnApiRunner().run_pipeline(pipeline, pipeline.options)
         except BaseException as error:
             context.stop(error)  # only if no step has given the cause, unwrapped
         finally:

@@ -128,7 +128,7 @@ class LinesFormat(Format):
                 raise DataError(f"{source.path}: the row at byte {row_start:,} {limits.ROW_TOO_LONG}.")
         data = storage.read(source.path, start, stop)
         dialect = self.dialect_for(source, data)
-        by_state = {state: csv.scan(data, dialect, state) for state in dialect.states}
+        by_state = csv.scans(data, dialect)
         checksum = crc32c(data) if source.crc32c is None else 0
         return _Followed(start, stop, by_state, checksum, self.last_orders(source, data, dialect))
 

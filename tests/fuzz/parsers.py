@@ -76,7 +76,8 @@ def delimited(rng):
     assert found(first, rest) == found(csv.parse(data, True, dialect, 1, len(data), names))
     assert first.open_quote_line in (0, rest.open_quote_line)
     line_ends = len(_LINE_END.findall(text))
-    assert {csv.scan(data, dialect, state).lines for state in dialect.states} == {line_ends}
+    assert csv.scans(data, dialect) == (scans := {state: csv.scan(data, dialect, state) for state in dialect.states})
+    assert {each.lines for each in scans.values()} == {line_ends}
     counts = [lines for _, lines in csv.each_row(text.decode(errors="surrogateescape"), dialect, rng.randint(1, 9))]
     assert sum(counts) == len(text.splitlines())
     assert csv.escaped_lines(data, dialect, True, True)[0] <= line_ends + 1

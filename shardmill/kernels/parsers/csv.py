@@ -279,14 +279,26 @@ def _gather(text: Bytes, cells: UInt64s, starts: Int64s, offsets: i64[:, ::1], o
             first += _STRIP_ROWS
 
 
-def scan(data: bytes | np.ndarray, dialect: Dialect, state: int) -> Scan:
+def scans(data: bytes | np.ndarray, dialect: Dialect) -> dict[int, Scan]:
+    """From each of the dialect's `states`. Mostly they meet at their first row, and the rest is followed only once."""
+    found = {BETWEEN_ROWS: (usual := scan(data, dialect, BETWEEN_ROWS))}
+    for state in dialect.states[1:]:
+        found[state] = own = scan(data, dialect, state, True)
+        if own.first_row >= 0:
+            above = scan(np.frombuffer(data, np.uint8, own.first_row), dialect, BETWEEN_ROWS)
+            met = own._replace(ends_in=usual.ends_in, lines=own.lines + usual.lines - above.lines)
+            found[state] = met if above.ends_in == BETWEEN_ROWS else scan(data, dialect, state)
+    return found
+
+
+def scan(data: bytes | np.ndarray, dialect: Dialect, state: int, up_to_first_row: cython.bint = False) -> Scan:
     """Follows whole lines, the first of which starts in one of the dialect's `states`."""
     tokens: Tokenizer = Tokenizer(data, dialect)
     ends_in: cython.int = state
     first_row: i64 = 0 if ends_in == BETWEEN_ROWS else -1
     lines_before: i64 = 0
     with cython.nogil:
-        while tokens.at < tokens.size:
+        while tokens.at < tokens.size and not (up_to_first_row and first_row >= 0):
             if not tokens.has_escapes:
                 _skip_lines_without_quotes(tokens)
             tokens.read_row(ends_in, 0, 0)
