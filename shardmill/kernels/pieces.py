@@ -32,7 +32,8 @@ def pack(
 ) -> np.ndarray:
     """A piece for each stretch of `rows`, none of which is empty. Returns their offsets in `out`."""
     offsets: MutableInt64s = np.zeros(len(bounds), np.int64)
-    gathered: MutableUInt64s = np.empty(len(rows), np.uint64)
+    gathered: MutableUInt64s = np.empty((len(is_even) + 1) * len(rows), np.uint64)  # the last has the tails' starts
+    of_tails: i64 = len(is_even) * len(rows)
     first_tail: cython.p_const_uchar = cython.address(tails[0]) if len(tails) else cython.NULL
     step: i64 = not is_even[0]
     at: i64 = 0
@@ -40,30 +41,33 @@ def pack(
     lane: i64
     place: i64
     with cython.nogil:
+        # Lane after lane, since one stays in the cache and all together don't.
+        for lane in range(len(is_even)):
+            for place in range(min(len(rows), 1) if is_even[lane] else len(rows)):
+                gathered[lane * len(rows) + place] = lanes[lane * len(starts) + rows[place] * (not is_even[lane])]
+        for place in range(len(rows)):
+            gathered[of_tails + place] = starts[rows[place]]
         for piece in range(len(bounds) - 1):
             first: i64 = bounds[piece]
             count: i64 = bounds[piece + 1] - first
             store64(out, at, count)
             at += 8
             for lane in range(len(is_even)):
-                base: i64 = lane * len(starts)
-                lowest: u64 = lanes[base if is_even[lane] else base + rows[first]]
+                base: i64 = lane * len(rows) + first * (not is_even[lane])
+                lowest: u64 = gathered[base]
                 highest: u64 = lowest
-                for place in range(0 if is_even[lane] else count):
-                    word: u64 = lanes[base + rows[first + place]]
-                    gathered[place], lowest, highest = word, min(lowest, word), max(highest, word)
+                for place in range(base, base + (0 if is_even[lane] else count)):
+                    lowest, highest = min(lowest, gathered[place]), max(highest, gathered[place])
                 width: i64 = 8 - leading_zeros(highest - lowest) // 8 if highest > lowest else 0
                 store64(out, at, lowest)
                 out[at + 8] = width
                 at += 9
-                for place in range(count if width else 0):
+                for place in range(base, base + (count if width else 0)):
                     store64(out, at, gathered[place] - lowest)
                     at += width
-            for place in range(count):
-                gathered[place] = starts[rows[first + place]]
-            for place in range(count):
-                prefetch(first_tail + gathered[min(place + _AHEAD, count - 1)])
-                at = copy_bytes(out, at, tails, gathered[place], lanes[rows[first + place] * step])
+            for place in range(first, first + count):
+                prefetch(first_tail + gathered[of_tails + min(place + _AHEAD, len(rows) - 1)])
+                at = copy_bytes(out, at, tails, gathered[of_tails + place], gathered[place * step])
             offsets[piece + 1] = at
     return offsets.base
 

@@ -162,7 +162,9 @@ def _parse_floats(
             values[row] = number.to_double(cython.floating is cython.float) if status[row] == OK else NAN
             if isinf(values[row]) and not number.is_infinite:
                 status[row] = OUT_OF_RANGE
-            row = _read_short_floats(number.data, offsets, row + 1, places, values, status)
+            row += 1
+            if row < values.shape[0] and offsets[row + 1] - offsets[row] <= 8:  # long ones come together
+                row = _read_short_floats(number.data, offsets, row, places, values, status)
 
 
 @cython.cfunc
@@ -421,6 +423,10 @@ class _Number:
                 break
             digits = digits * 100_000_000 + _value_of(eight)
             at += 8
+        if is_fraction and stop - at < 8 <= stop and digits < cython.cast(u64, 10**11):
+            eight = (load64(self.data, stop - 8) ^ _ZEROS) & _LAST_BYTES[stop - at]
+            if not _non_digits(eight):  # a branch for each digit would be guessed wrongly at the last
+                digits, at = digits * cython.cast(u64, _TENS[stop - at]) + _value_of(eight), stop
         while at < stop and is_digit(self.data[at]) and digits < cython.cast(u64, 10**18):
             digits = digits * 10 + (self.data[at] - ord("0"))
             at += 1

@@ -117,11 +117,14 @@ def _mark(data: Bytes, at: i64) -> _Marks:
         for index in range(64):
             flags[index] = _flags_of(data[at + index]) if at + index < len(data) else 0
     marks: _Marks = _Marks(0, 0)
-    eight: u64 = 0
-    for index in range(0, 64, 8):
-        memcpy(cython.address(eight), cython.address(flags[index]), 8)
-        marks.spaces |= _low_bits(eight) << index
-        marks.leads |= _low_bits(eight >> 1) << index
+    words = cython.declare(u64[8])
+    memcpy(words, flags, 64)
+    found: u64 = 0
+    for index in range(8):
+        marks.spaces = marks.spaces >> 8 | _low_bits(words[index]) << 56
+        found |= words[index]
+    for index in range(8 if _low_bits(found >> 1) else 0):
+        marks.leads = marks.leads >> 8 | _low_bits(words[index] >> 1) << 56
     return marks
 
 
