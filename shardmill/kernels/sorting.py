@@ -10,6 +10,7 @@ from cython.cimports.shardmill.kernels.inline.compiler import leading_zeros, pre
 
 if not cython.compiled:
     from shardmill.kernels.inline.memory import copy_bytes, load64, readable, store64
+    from shardmill.kernels.inline.radix import Stretch, split_stretch
     from shardmill.kernels.inline.types import (
         Bytes,
         Int64s,
@@ -21,13 +22,8 @@ if not cython.compiled:
         u64,
     )
 
-_SHORT = cython.declare(cython.const[i64], 24)  # so many rows are sorted by insertion
-_DIGIT_BITS = cython.declare(cython.const[i64], 11)
 _TOGETHER = cython.declare(cython.const[i64], 64)  # so many searches take each step before any takes the next
 _AHEAD = cython.declare(cython.const[i64], 16)
-
-# Rows whose keys agree before the byte `depth`. Past their end it is -1 for the first column of ties, and so on.
-_Stretch = cython.struct(start=i64, stop=i64, depth=i64, has_words=i64)
 
 
 @cython.cfunc
@@ -215,27 +211,23 @@ def argsort(data: Bytes, bounds: Int64s, step: i64, ties: Int64s) -> np.ndarray:
     rows: MutableInt64s = np.arange(count)
     words: MutableUInt64s = np.empty(count, np.uint64)
     spare: MutableUInt64s = np.empty(2 * count, np.uint64)
-    ends: MutableInt64s = np.empty(1 << _DIGIT_BITS, np.int64)
     room: MutableInt64s = np.empty(2 * count + 4, np.int64)  # each stretch that waits has two rows of its own
-    waiting: cython.pointer[_Stretch] = cython.cast(cython.pointer[_Stretch], cython.address(room[0]))
+    waiting: cython.pointer[Stretch] = cython.cast(cython.pointer[Stretch], cython.address(room[0]))
     left: i64 = count > 1
     place: i64
-    waiting[0] = _Stretch(0, count, 0, False)
+    waiting[0] = Stretch(0, count, 0, False)
     with cython.nogil:
         while left:
             left -= 1
-            own: _Stretch = waiting[left]
+            own: Stretch = waiting[left]
             if not own.has_words and (own.depth < 0 or not _load(data, bounds, step, rows, words, own)):
-                own.depth = min(own.depth, -1)
+                own.depth = min(own.depth, -1)  # -1 is the first column of ties, and so on
                 first: i64 = ~own.depth * count
                 if first == len(ties):
                     continue
                 for place in range(own.start, own.stop):
                     words[place] = cython.cast(u64, ties[first + rows[place]]) ^ cython.cast(u64, 1) << 63
-            if own.stop - own.start <= _SHORT:
-                left = _by_insertion(rows, words, own, waiting, left)
-            else:
-                left = _by_digit(rows, words, spare, ends, own, waiting, left)
+            left = split_stretch(rows, words, spare, own, waiting, left)
     return rows.base
 
 
@@ -243,87 +235,14 @@ def argsort(data: Bytes, bounds: Int64s, step: i64, ties: Int64s) -> np.ndarray:
 @cython.inline
 @cython.nogil
 def _load(
-    data: Bytes, bounds: Int64s, step: i64, rows: MutableInt64s, words: MutableUInt64s, own: _Stretch
+    data: Bytes, bounds: Int64s, step: i64, rows: MutableInt64s, words: MutableUInt64s, own: Stretch
 ) -> cython.bint:
     """False if all the keys have ended."""
     goes_on: cython.bint = False
     place: i64
     for place in range(own.start, own.stop):
-        at: i64 = bounds[rows[place] * step] + own.depth
+        at: i64 = bounds[rows[place] * step] + 8 * own.depth
         stop: i64 = bounds[rows[place] * step + 1]
         words[place] = _word(data, at, stop)
         goes_on |= at < stop
     return goes_on
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def _deeper(start: i64, stop: i64, depth: i64, waiting: cython.pointer[_Stretch], left: i64) -> i64:
-    """For rows with equal words. Like the next two, it returns how many stretches wait."""
-    if stop - start < 2:
-        return left
-    waiting[left] = _Stretch(start, stop, depth + 8 if depth >= 0 else depth - 1, False)
-    return left + 1
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def _by_insertion(
-    rows: MutableInt64s, words: MutableUInt64s, own: _Stretch, waiting: cython.pointer[_Stretch], left: i64
-) -> i64:
-    place: i64
-    for place in range(own.start + 1, own.stop):
-        word: u64 = words[place]
-        row: i64 = rows[place]
-        out: i64 = place
-        while out > own.start and words[out - 1] > word:
-            words[out], rows[out] = words[out - 1], rows[out - 1]
-            out -= 1
-        words[out], rows[out] = word, row
-    for place in range(own.start + 1, own.stop + 1):
-        if place == own.stop or words[place] != words[place - 1]:
-            left, own.start = _deeper(own.start, place, own.depth, waiting, left), place
-    return left
-
-
-@cython.cfunc
-@cython.inline
-@cython.nogil
-def _by_digit(
-    rows: MutableInt64s,
-    words: MutableUInt64s,
-    spare: MutableUInt64s,
-    ends: MutableInt64s,
-    own: _Stretch,
-    waiting: cython.pointer[_Stretch],
-    left: i64,
-) -> i64:
-    lowest: u64 = words[own.start]
-    highest: u64 = lowest
-    place: i64
-    digit: i64
-    for place in range(own.start, own.stop):
-        lowest, highest = min(lowest, words[place]), max(highest, words[place])
-    if lowest == highest:
-        return _deeper(own.start, own.stop, own.depth, waiting, left)
-    bits: i64 = min(64 - leading_zeros(own.stop - own.start), _DIGIT_BITS)
-    shift: i64 = max(64 - leading_zeros(highest - lowest) - bits, 0)
-    digits: i64 = (highest - lowest >> shift) + 1
-    for digit in range(digits):
-        ends[digit] = 0
-    for place in range(own.start, own.stop):
-        ends[words[place] - lowest >> shift] += 1
-        spare[2 * (place - own.start)], spare[2 * (place - own.start) + 1] = words[place], rows[place]
-    at: i64 = own.start
-    for digit in range(digits):
-        size: i64 = ends[digit]
-        waiting[left] = _Stretch(at, at + size, own.depth, True)
-        left += size > 1
-        ends[digit], at = at, at + size
-    for place in range(own.stop - own.start):
-        digit = spare[2 * place] - lowest >> shift
-        words[ends[digit]], rows[ends[digit]] = spare[2 * place], spare[2 * place + 1]
-        ends[digit] += 1
-    return left

@@ -43,7 +43,7 @@ def best(counts: pa.Table, limit: int | None) -> pa.Table:
     if limit is None or limit >= len(counts):
         return counts
     ranking = Ranking(Strings.from_arrow(counts["token"].combine_chunks()), counts["count"].to_numpy(), limit)
-    ranking.divide(np.array([[0, len(counts), 0]]), 1)
+    ranking.divide(1)
     return counts.take(ranking.order)
 
 
@@ -52,13 +52,13 @@ def ranked(counts: pa.Table, mapped: Callable[..., Iterable[Any]] = map) -> pa.C
     tokens = counts["token"].chunk(0) if counts["token"].num_chunks == 1 else counts["token"].combine_chunks()
     ranking = Ranking(Strings.from_arrow(tokens), counts["count"].to_numpy(), len(counts))
     share = max(len(counts) // _SHARES, _LEAST_SHARE)
-    ranges = ranking.divide(np.array([[0, len(counts), 0]]), share)
+    ranges = ranking.divide(share)
     ranges = ranges[np.argsort(ranges[:, 0])]
     firsts = np.unique(ranges[:, 0] // share, return_index=True)[1][1:]
     bounds = [0, *ranges[firsts, 0], len(counts)]
 
     def finished(part: tuple[np.ndarray, tuple[int, int]]) -> pa.Array:
-        ranking.divide(part[0], 1)
+        ranking.divide(1, part[0])
         return tokens.take(ranking.order[slice(*part[1])])
 
     return pa.chunked_array(list(mapped(finished, zip(np.split(ranges, firsts), pairwise(bounds), strict=True))))
