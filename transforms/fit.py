@@ -16,9 +16,7 @@ from .exchange import Exchange, route_of
 from .operate import apply_operators
 from .passes import run_passes
 from .provenance import provenance_of
-from .steps import Accumulate, Once, each, waits_for
-
-_Sum = tuple[analyze.Statistics, list[Cargo]]
+from .steps import Accumulate, AddUp, Once, each, waits_for
 
 
 def _rankers(job: Job, *_: object) -> Iterable[tuple[int, None]]:
@@ -30,38 +28,21 @@ def _conclude(job: Job, ranked: Iterable[combine.Ranked], found: list[list[Cargo
     return ["done"]
 
 
-class _AddStatistics(beam.CombineFn):
-    """An accumulator is a sum at hand and some stowed ones. Beam would copy a megabyte for each column many times."""
+class _AddStatistics(AddUp):
+    """Sums travel stowed, since Beam would copy a megabyte for each column many times."""
 
     def __init__(self, job: Job, route: Route) -> None:
-        self._job, self._route = job, route
+        super().__init__(job, analyze.Statistics)
+        self._route = route
 
-    def create_accumulator(self) -> _Sum:
-        return analyze.Statistics(), []
+    def compact(self, total: analyze.Statistics) -> analyze.Statistics:
+        return analyze.Statistics(stowed=self.extract_output(total))
 
-    def add_input(self, held: _Sum, item: analyze.Statistics) -> _Sum:
+    def extract_output(self, total: analyze.Statistics) -> list[Cargo]:
+        if not total.summaries:
+            return total.stowed
         with self._job.context.working():
-            held[0].add(item)
-        return held
-
-    def merge_accumulators(self, sums: Iterable[_Sum]) -> _Sum:
-        held = self.create_accumulator()
-        for total, stowed in sums:
-            self.add_input(held, total)
-            held[1].extend(stowed)
-            if len(held[1]) > 1:
-                with self._job.context.working():
-                    held[0].add(analyze.Statistics.fetched(held[1]))
-                held[1].clear()
-        return held
-
-    def compact(self, held: _Sum) -> _Sum:
-        return analyze.Statistics(), self.extract_output(held)
-
-    def extract_output(self, held: _Sum) -> list[Cargo]:
-        total, stowed = held
-        with self._job.context.working():
-            return [*stowed, self._route.stow(*packed(total))] if total.summaries else stowed
+            return [*total.stowed, self._route.stow(*packed(analyze.Statistics(total.summaries)))]
 
 
 class BuildVocabularies(beam.PTransform):

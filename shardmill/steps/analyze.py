@@ -34,10 +34,15 @@ MOST_TOKEN_BYTES = 32 << 20
 @dataclass
 class Statistics:
     summaries: dict[tuple[str, int], Summary] = field(default_factory=dict)  # by feature and place in its stack
+    stowed: list[Cargo] = field(default_factory=list)  # more of the sum, which is not at hand
 
     def add(self, other: "Statistics") -> None:
         for key, summary in other.summaries.items():
             self.summaries.setdefault(key, Summary()).add(summary)
+        self.stowed += other.stowed
+        if len(self.stowed) > 1:
+            stowed, self.stowed = self.stowed, []
+            self.add(self.fetched(stowed))
 
     @classmethod
     def fetched(cls, stowed: Iterable[Cargo]) -> "Statistics":
