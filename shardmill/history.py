@@ -51,7 +51,6 @@ class Past:
     run: int = 0
     unpublished: frozenset[str] = frozenset()  # the paths of files that are read from there
     owner: str = ""
-    is_cut: bool = False  # this run has left out the rows of inputs that it reads again
 
     @classmethod
     def stored(cls, folder: str, manifest: Manifest) -> "Past":

@@ -185,29 +185,21 @@ class Cells:
     def _check_frames(self) -> None:
         assert self.offsets is not None
         lengths = np.diff(self.offsets)
-        rows = np.flatnonzero(lengths % self.width)
-        self.errors.add(
-            rows,
-            self.column,
-            "wrong number of values",
-            "Set `list: true`, in place of `shape`, for a feature with any number of values",
-            lambda place: f"the cell has {counted(lengths[rows[place]], 'value')}, and a frame takes {self.width}",
-        )
+        advice = "Set `list: true`, in place of `shape`, for a feature with any number of values"
+        self._refuse_lengths(np.flatnonzero(lengths % self.width), lengths, "a frame", advice)
+
+    def _refuse_lengths(self, rows: np.ndarray, lengths: np.ndarray, taker: str, advice: str) -> None:
+        def reason(place: int) -> str:
+            return f"the cell has {counted(lengths[rows[place]], 'value')}, and {taker} takes {self.width}"
+
+        self.errors.add(rows, self.column, "wrong number of values", advice, reason)
 
     def _fix_width(self) -> None:
         assert self.offsets is not None and self.present is not None
         lengths = np.diff(self.offsets)
         fits = lengths == self.width
-        rows = np.flatnonzero(self.present & ~fits)
-        expected = f"and the feature takes {self.width}"
         advice = "Set `list: true` for a feature with any number of values"
-        self.errors.add(
-            rows,
-            self.column,
-            "wrong number of values",
-            advice,
-            lambda place: f"the cell has {counted(lengths[rows[place]], 'value')}, {expected}",
-        )
+        self._refuse_lengths(np.flatnonzero(self.present & ~fits), lengths, "the feature", advice)
         if self.width > 1 and not fits.all():
             self.present = fits  # the offsets stay, so that the rows that lack the feature take no room
             return

@@ -70,12 +70,8 @@ class LinesFormat(Format):
         """Of the headers among these whole lines, by the state in which the lines start."""
         return {}
 
-    def locate_rows(self, source: Source, columns: tuple[str, ...] | None) -> LinesLayout:
-        """The layout of a file whose rows start below any byte-order mark and `skip_rows` lines."""
-        return self.peek(source, columns)[0]
-
     def peek(self, source: Source, columns: tuple[str, ...] | None) -> tuple[LinesLayout, bytes]:
-        """That layout, and the first bytes of the rows."""
+        """The layout of rows that start below any byte-order mark and `skip_rows` lines, and their first bytes."""
         skip, block = self.options.skip_rows or 0, storage.read(source.path, 0, _PEEK_BYTES)
         if compression := streams.compression_in(block):
             encoding = streams.encoding_of(source.path, compression, self.options.encoding)

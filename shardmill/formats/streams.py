@@ -52,6 +52,12 @@ def open_bytes(path: str, compression: str | None, is_peek: bool = False) -> Ite
             raise DataError(f"{path} is a truncated or damaged {compression} file: {error}.") from None
 
 
+def first_bytes(path: str, size: int) -> bytes:
+    """Inflated, if the file is compressed."""
+    with open_bytes(path, compression_of(path), is_peek=True) as file:
+        return file.read(size)
+
+
 def decode(data: bytes, encoding: str, errors: str = "strict") -> tuple[str, str]:
     """The text and its encoding, which a byte-order mark overrules."""
     text, used = webencodings.decode(data, webencodings.Encoding(encoding, codecs.lookup(encoding)), errors)

@@ -36,7 +36,11 @@ def number(value: Any, digits: int = DIGITS) -> str:
     value = float(str(value)) + 0  # a float32's shortest decimal, and no negative zero
     if not 1000 <= abs(value) < 1e16:
         return f"{value:.{digits}g}"
-    decimals = max(digits - len(str(int(abs(value)))), 0)
+    return fixed_point(value, max(digits - len(str(int(abs(value)))), 0))
+
+
+def fixed_point(value: float, decimals: int) -> str:
+    """With no zero at the end of its fraction."""
     text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
     return text.rstrip("0").removesuffix(".") if decimals else text
 

@@ -61,5 +61,4 @@ def _stem(path: str) -> str:
 
 
 def start_of(path: str) -> bytes:
-    with streams.open_bytes(path, streams.compression_of(path), is_peek=True) as file:
-        return file.read(_SNIFFED_BYTES)
+    return streams.first_bytes(path, _SNIFFED_BYTES)

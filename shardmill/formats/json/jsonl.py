@@ -53,7 +53,7 @@ class JsonLines(LinesFormat):
         return self._describe(source, is_lone=False)
 
     def _describe(self, source: Source, is_lone: bool) -> Layout:
-        layout = self.locate_rows(source, None)
+        layout, _ = self.peek(source, None)
         start = _start_of(source, layout, _PEEK_BYTES)
         is_named_as_lines = self.trusts_suffix and _NAMED_AS_LINES.search(source.name)
         if _ARRAY_OF_ARRAYS.match(start) and not is_named_as_lines:

@@ -93,7 +93,7 @@ def without_read_again(past: Past, sources: Sequence[Source]) -> Past:
     for entry in past.inputs:
         is_read = "origin" not in entry and (entry["path"] in paths or (entry["size"], entry["crc32c"]) in contents)
         (gone if is_read else kept).append(entry)
-    return replace(past, files=_without(past.files, past.inputs, gone), inputs=kept, is_cut=bool(gone))
+    return replace(past, files=_without(past.files, past.inputs, gone), inputs=kept)
 
 
 def _without(files: Sequence[Entry], inputs: Sequence[Entry], gone: Sequence[Entry]) -> list[Entry]:

@@ -109,8 +109,7 @@ def _is_compressed(path: str) -> bool:
 
 def _start(path: str) -> int:
     storage.prepare([path])
-    with streams.open_bytes(path, streams.compression_of(path), is_peek=True) as file:
-        return crc32c(file.read(_START_BYTES))
+    return crc32c(streams.first_bytes(path, _START_BYTES))
 
 
 def _content(path: str) -> tuple[int, str]:

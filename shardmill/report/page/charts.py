@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import StepPatch
 
 from shardmill.profiling.profile import Distribution
-from shardmill.profiling.wording import percent
+from shardmill.profiling.wording import fixed_point, percent
 
 _BINS = 32
 _MOST_BARS = 150
@@ -131,8 +131,7 @@ def _tick_texts(values: np.ndarray) -> list[str]:
 
 
 def _in_unit(value: float, decimals: int, suffix: str) -> str:
-    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{decimals}f}"
-    return (text.rstrip("0").removesuffix(".") if decimals else text) + suffix if value else "0"
+    return fixed_point(value, decimals) + suffix if value else "0"
 
 
 def _time_ticks(edges: np.ndarray, ticks_per_second: int) -> list[tuple[float, str]]:
