@@ -8,10 +8,10 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
-from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn
+from typing import TYPE_CHECKING, Any, BinaryIO, NoReturn, TypeVar
 
 from shardmill import limits
 from shardmill.errors import DataError
@@ -32,6 +32,16 @@ _SMALL_BYTES = 1 << 20  # a zip's member up to this size is inflated whole, whic
 _SPAN_BYTES, _GAP_BYTES = 8 << 20, 32 << 10  # neighbours are fetched together
 _listing_lock = threading.RLock()
 
+T = TypeVar("T")
+
+
+class _UnlockedProperty(cached_property[T]):
+    """As from Python 3.12 on. In 3.11 all instances share a lock, on which nested archives would deadlock."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        super().__init__(make)
+        self.lock = nullcontext()
+
 
 @dataclass(frozen=True)
 class ArchiveStore:
@@ -39,7 +49,7 @@ class ArchiveStore:
     outer: ReadStore = field(compare=False)
     options: ArchiveOptions = field(default_factory=archive_options.current)
 
-    @cached_property
+    @_UnlockedProperty
     def outermost(self) -> FileInfo:
         """Members' own times are coarse, and often fixed. So their stamp is made of the archive's time and size."""
         if isinstance(self.outer, ArchiveStore):
@@ -124,12 +134,14 @@ class ArchiveStore:
 
     open_write = write = create = move = delete = delete_tree = prune = lock = claim = _refuse_change
 
-    @cached_property
+    @_UnlockedProperty
     def _is_zip(self) -> bool:
         return self.file.path.lower().endswith(".zip")
 
-    @cached_property
+    @_UnlockedProperty
     def _members(self) -> dict[str, Member]:
+        if isinstance(self.outer, ArchiveStore):
+            _ = self.outer._members  # now, since a thread that unpacks must not wait for a listing, which may unpack
         with _listing_lock:
             return _members_of(self)
 
@@ -150,7 +162,7 @@ class ArchiveStore:
     def _inflated(self, path: str) -> Unpacked:
         return Unpacked(repr((self.file, path)), partial(zips.blocks, path, self._member(path), self._fetch))
 
-    @cached_property
+    @_UnlockedProperty
     def _plain_tar(self) -> Unpacked | None:
         """Of a compressed tar."""
         path = self.file.path

@@ -1,6 +1,8 @@
 import os
 import random
 import stat
+import subprocess
+import sys
 import tarfile
 import tempfile
 import warnings
@@ -169,3 +171,24 @@ def test_a_compressed_tar_is_unpacked_once_into_scratch_where_a_worker_finds_it(
 def test_nothing_is_written_into_an_archive(tmp_path):
     with pytest.raises(OSError, match="inside an archive"):
         storage.write(f"{packed(tmp_path / 'a.zip', {'a': '1'})}/b", b"")
+
+
+READ_BY_THREADS = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from shardmill import storage
+
+sys.setswitchinterval(1e-5)
+with ThreadPoolExecutor(8) as pool:
+    print(*pool.map(lambda path: storage.read(path, 0, 1).decode(), sys.argv[1:]), sep="")
+"""
+
+
+@pytest.mark.parametrize(("outer", "inner", "size"), [("a.zip", "b.tar", 1), ("a.tgz", "b.zip", (1 << 20) + 1)])
+def test_threads_that_list_and_read_nested_archives_do_not_deadlock(tmp_path, outer, inner, size):
+    content = packed(tmp_path / inner, dict.fromkeys("xyz", b"." * size)).read_bytes()
+    archive = packed(tmp_path / outer, {f"{number}{inner}": content for number in range(20)})
+    paths = [f"{archive}/{number}{inner}/{name}" for number in range(20) for name in "xyz"]
+    random.Random(0).shuffle(paths)
+    # In a process of its own, since a deadlock would hold this one's locks for good.
+    assert subprocess.check_output([sys.executable, "-c", READ_BY_THREADS, *paths], timeout=30).strip() == b"." * 60
