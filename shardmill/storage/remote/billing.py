@@ -7,6 +7,7 @@ from contextlib import contextmanager
 VARIABLE = "SHARDMILL_BILLING_PROJECT"
 
 _given: str | None = None
+_of_runs: list[str] = []  # runs on several threads may end in any order
 
 
 def project() -> str | None:
@@ -25,8 +26,9 @@ def charging(name: str | None) -> Iterator[None]:
     if not (name := name or os.environ.get(VARIABLE)):
         yield
         return
-    before, _given = _given, name
+    _of_runs.append(_given := name)
     try:
         yield
     finally:
-        _given = before
+        _of_runs.remove(name)
+        _given = [None, *_of_runs][-1]
