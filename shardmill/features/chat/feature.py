@@ -3,7 +3,7 @@
 import json
 import signal
 from collections.abc import Container, Iterator
-from functools import cache
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,6 @@ from shardmill.features import processes
 from shardmill.features.base import FeatureType
 from shardmill.features.cells import Cells, RowErrors
 from shardmill.features.chat.ids import ChatTokenizer, Rendered
-from shardmill.features.chat.messages import as_system_message
 from shardmill.features.text.subwords import added_tokens
 from shardmill.kernels.records.encode import Values
 from shardmill.kernels.strings import Strings, offsets_of, runs_of
@@ -86,7 +85,8 @@ class Chat(FeatureType):
     def of_rows(self, errors: RowErrors, fitted: "Fitted", lacking: Container[str]) -> list[Values]:
         feature, count = self.feature, len(errors.rows)
         setup, tokenizer = fitted.once((feature.pretrained, feature.template, feature.now), lambda: self._load(fitted))
-        cells = list(zip(*self._columns(errors), strict=True))
+        cells = list(zip(*(self._texts(column, errors) for column in feature.columns), strict=True))
+        self._note_unused_system(errors)
         lengths, present = np.zeros(count, np.int64), np.zeros(count, np.bool_)
         ids, loss = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for start in range(0, count, _CHATS_AT_ONCE):
@@ -96,10 +96,8 @@ class Chat(FeatureType):
             lengths[rows], present[rows] = np.diff(offsets), True
             ids.append(own)
             loss.append(tokenizer.mask(chats, own, offsets))
-        if feature.required and feature.columns[0] not in lacking:
-            errors.add(
-                np.flatnonzero(~present), feature.columns[0], "the value is missing, and the feature is required"
-            )
+        if feature.required and self._main not in lacking:
+            errors.add(np.flatnonzero(~present), self._main, "the value is missing, and the feature is required")
         columns, offsets = self._fitting([np.concatenate(ids), np.concatenate(loss)], lengths, errors)
         is_idle = present & errors.good & (np.diff(offsets_of(columns[1])[offsets]) == 0)
         text = f"{quoted(self.name)} has no token to learn in some chats"
@@ -112,19 +110,26 @@ class Chat(FeatureType):
         tokens = special_tokens(setup, f"features.{self.name}")
         return setup, ChatTokenizer(tokenizer, read_own_file(fitted.folder, path), tokens)
 
-    def _columns(self, errors: RowErrors) -> list[list[str]]:
-        """ShareGPT's files keep the system's text in a column of its own."""
-        feature, rows = self.feature, errors.rows
-        columns = [self._texts(column, errors) for column in feature.columns]
+    @cached_property
+    def _roles(self) -> list[str]:
+        """Of the first columns, as far as they hold plain text. ShareGPT's files have one for the system."""
+        feature = self.feature
         if isinstance(feature.source, Exchange):
-            return columns
-        if feature.columns[0].lower() == _SYSTEM and len(columns) > 1 + (feature.tools is not None):
-            columns[0] = list(map(cache(as_system_message), columns[0]))
-        elif _SYSTEM not in feature.columns and is_text(rows.columns.get(_SYSTEM, pa.nulls(0)).type):
-            text = f"{quoted(self.name)} leaves out the column {quoted(_SYSTEM)}"
-            advice = f"To start each chat with it, set `from: [{_SYSTEM}, {feature.columns[0]}]`"
-            errors.note(np.flatnonzero(Strings.from_arrow(rows[_SYSTEM]).lengths), text, "chat", advice=advice)
-        return columns
+            return feature.source.roles
+        has_others = len(feature.columns) > 1 + (feature.tools is not None)
+        return [_SYSTEM] if has_others and feature.columns[0].lower() == _SYSTEM else []
+
+    @property
+    def _main(self) -> str:
+        """The column that stands for the whole chat. The system's can't, since a chat may lack it."""
+        return self.feature.columns[self._roles.count(_SYSTEM)]
+
+    def _note_unused_system(self, errors: RowErrors) -> None:
+        for column, array in () if self._roles else errors.rows.columns.items():
+            if column.lower() == _SYSTEM and column not in self.feature.columns and is_text(array.type):
+                text = f"{quoted(self.name)} leaves out the column {quoted(column)}"
+                advice = f"To start each chat with it, set `from: [{column}, {self._main}]`"
+                errors.note(np.flatnonzero(Strings.from_arrow(array).lengths), text, "chat", advice=advice)
 
     def _texts(self, column: str, errors: RowErrors) -> list[str]:
         """Each cell as text, which is JSON for a list."""
@@ -136,8 +141,7 @@ class Chat(FeatureType):
     def _rendered(self, setup: Any, cells: list[Any], start: int, errors: RowErrors) -> Iterator[tuple[int, Rendered]]:
         """Each row that is a good chat."""
         feature, rows = self.feature, errors.rows
-        roles = feature.source.roles if isinstance(feature.source, Exchange) else []
-        options = feature.loss or "assistant", roles, feature.tools is not None, rows.is_request
+        options = feature.loss or "assistant", self._roles, feature.tools is not None, rows.is_request
         _, results, problem = _ask(setup, *options, cells)
         if problem:
             row = start + len(results or ())
@@ -151,7 +155,8 @@ class Chat(FeatureType):
                 yield row, result
             elif result:
                 column, kind, reason, advice = result
-                errors.add(np.array([row]), feature.columns[column], kind, advice, [reason].__getitem__)
+                at_fault = self._main if column is None else feature.columns[column]
+                errors.add(np.array([row]), at_fault, kind, advice, [reason].__getitem__)
         for remark in filter(None, remarks):
             errors.note(np.array(remarks[remark]), f"In {quoted(self.name)}, {remark}", "chat")
 
@@ -179,4 +184,4 @@ class Chat(FeatureType):
         def reason(place: int) -> str:
             return f"the chat has {lengths[rows[place]]:,} tokens, and there is room for {self.feature.max_length:,}"
 
-        errors.add(rows, self.feature.columns[0], "the chat is too long", advice, reason)
+        errors.add(rows, self._main, "the chat is too long", advice, reason)

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from shardmill.errors import quoted
@@ -21,6 +22,7 @@ KNOWN_ROLES = {*_ROLES.values(), "developer", "function", "ipython", "environmen
 _ROLE = re.compile(r"[\w-]{1,60}")  # a template may put it inside a special token
 _REASONING = ("reasoning_content", "thinking", "reasoning")
 _BETWEEN_OBJECTS = re.compile(r"}\n\s*{")  # as NumPy prints a list. A text in it holds no line break.
+_MISSING = ("", "null", "None")
 _FORM = (
     'A chat is a list such as [{"role": "user", "content": "Hi"}]. For columns of plain text, give each its role, '
     "as in `from: {user: question, assistant: answer}`"
@@ -28,9 +30,9 @@ _FORM = (
 
 
 class BadChat(Exception):
-    """A row that is rejected. `column` is a place among the feature's."""
+    """A row that is rejected. `column` is a place among the feature's, if one is at fault."""
 
-    def __init__(self, kind: str, detail: str = "", advice: str = "", column: int = 0) -> None:
+    def __init__(self, kind: str, detail: str = "", advice: str = "", column: int | None = None) -> None:
         self.kind, self.reason, self.advice, self.column = kind, f"{kind}: {detail}" if detail else kind, advice, column
 
 
@@ -43,19 +45,21 @@ class Conversation(NamedTuple):
 def conversation_of(cells: Sequence[str], roles: Sequence[str], has_tools: bool) -> Conversation | None:
     """`roles` has one for each cell of plain text. The tools are the last cell. None if there is no message."""
     own = cells[: len(cells) - has_tools]
-    messages, first = (_exchange(own, roles), 0) if roles else _joined(own)
+    messages, first = (_exchange(own, roles), 0) if "user" in roles else _joined(own, has_system=bool(roles))
     if not messages:
         return None
     return Conversation(messages, _tools(cells[-1], len(own)) if has_tools else None, first)
 
 
-def as_system_message(cell: str) -> str:
-    """Plain text as a cell of messages. One that holds messages stays as it is."""
-    try:
-        _messages(cell, may_be_one=True)
-    except BadChat:
-        return json.dumps([{"role": "system", "content": cell}])
-    return cell
+def _system(cell: str) -> list[Message]:
+    """The cell is plain text, unless it holds messages or a content's parts."""
+    if cell.lstrip().startswith(("[", "{")) or cell.strip() in _MISSING:
+        with suppress(BadChat):
+            return _messages(cell, may_be_one=True)
+        if type(parts := _parsed(cell)) is list and all(type(each) is dict and "type" in each for each in parts):
+            with suppress(BadChat):
+                cell = _text(parts)
+    return [{"role": "system", "content": cell}]
 
 
 def _exchange(cells: Sequence[str], roles: Sequence[str]) -> list[Message]:
@@ -68,9 +72,11 @@ def _exchange(cells: Sequence[str], roles: Sequence[str]) -> list[Message]:
     return [{"role": role, "content": "\n\n".join(parts)} for role, parts in texts.items()]
 
 
-def _joined(cells: Sequence[str]) -> tuple[list[Message], int]:
-    messages, first = list[Message](), 0
-    for column, cell in enumerate(cells):
+def _joined(cells: Sequence[str], has_system: bool) -> tuple[list[Message], int]:
+    """The system's cell counts as the start of the next. By itself it is no chat."""
+    opening = _system(cells[0]) if has_system else []
+    messages, first = list(opening), 0
+    for column, cell in enumerate(cells[has_system:], has_system):
         try:
             own = _messages(cell, may_be_one=len(cells) > 1)
         except BadChat as bad:
@@ -78,9 +84,9 @@ def _joined(cells: Sequence[str]) -> tuple[list[Message], int]:
             raise
         # An answer's column may repeat the prompt, with or without the system's message.
         prompts = messages, [each for each in messages if each["role"] != "system"]
-        first, repeated = len(messages), next((len(each) for each in prompts if own[: len(each)] == each), 0)
-        messages += own[repeated:]
-    return messages, first
+        first = len(messages) if column > has_system else 0
+        messages += own[next((len(each) for each in prompts if own[: len(each)] == each), 0) :]
+    return [] if messages == opening else messages, first
 
 
 def _messages(cell: str, may_be_one: bool) -> list[Message]:
@@ -162,7 +168,7 @@ def _tools(cell: str, column: int) -> list[Any] | None:
 
 def _parsed_list(text: str) -> Any:
     """`json.dumps` and `str` spell out a list that is missing."""
-    return [] if text.strip() in ("", "null", "None") else _parsed(text)
+    return [] if text.strip() in _MISSING else _parsed(text)
 
 
 def _parsed(text: str) -> Any:

@@ -50,7 +50,7 @@ def _reply(setup: tuple[Any, ...], loss: str, roles: list[str], has_tools: bool,
                 results.append([bad.column, bad.kind, bad.reason, bad.advice])
             except (UnicodeError, RecursionError) as error:
                 kind = "nested too deeply" if type(error) is RecursionError else "a text has half of a character"
-                results.append([0, kind, kind, ""])
+                results.append([None, kind, kind, ""])
         _allow(0)
         return tokens, results, None
     except BadTemplate as error:

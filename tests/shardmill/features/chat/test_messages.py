@@ -89,6 +89,15 @@ def test_a_system_column_starts_the_chat_or_gets_a_notice(run, tmp_path, suffix)
     assert 'leaves out the column "system"' in notice and "2 chats" in notice
 
 
+def test_a_system_column_is_no_prompt_and_no_chat_by_itself(run):
+    keys = {"from": ["system", "messages"]}
+    wanted = records(run([{"messages": [{"role": "system", "content": "s"}, *chat("a", "b")]}] * 2, loss="all").path)
+    rows = [{"system": each, "messages": chat("a", "b")} for each in ("s", [{"type": "text", "text": "s"}])]
+    assert records(run(rows, loss="all", **keys).path) == wanted
+    with pytest.raises(DataError, match='line 3, column "messages".*required'):
+        run([*rows, {"system": "s"}], required=True, **keys)
+
+
 def test_columns_of_text_make_one_exchange(run, tmp_path):
     rows = [
         {"messages": chat("Add\n\n1 2", "3")},
