@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from shardmill import storage
-from shardmill.errors import DataError
+from shardmill.errors import DataError, listed
 from shardmill.formats.arrays import hdf5, names, numpy_files, tables
 from shardmill.formats.arrays.array import Array, as_column
 from shardmill.formats.arrays.tables import Column
@@ -54,10 +54,10 @@ class Arrays(Format):
 
     @staticmethod
     def name_for_split(name: str) -> str:
-        """x_train.npy and y_train.npy are not two sets of splits."""
+        """x_train.npy and y_train.npy are not two sets of splits, nor are images/train and masks/train."""
         if not name.lower().endswith(".npy"):
             return name
-        return name[: name.rfind("/") + 1] + names.of_file(name).split + ".npy"
+        return names.ROLE.sub("images", name[: name.rfind("/") + 1]) + names.of_file(name).split + ".npy"
 
     def arrange(self, sources: list[Source], context: Context) -> list[Source]:
         storage.prepare([source.path for source in sources])
@@ -80,12 +80,10 @@ class Arrays(Format):
                 is_open = split and not isinstance(self.options.files, dict)
                 add(source._replace(split=split) if is_open else source, table)
         by_path = {source.path: source for source in sources}
-        for files in tables.side_by_side(loose, context):
-            if rowless := [source.path for source, array in files if not array.shape or 0 in array.shape[1:]]:
-                context.notices.append(f"Left out {rowless[0]}, whose array has no item for each row.")
-            kept = [each for each in files if each[0].path not in rowless]
-            for table in tables.of_files(kept, context) if kept else ():
-                add(by_path[max(table, key=lambda each: each.array.item_bytes).array.path], table)
+        if rowless := {source.path for source, array in loose if not array.shape or 0 in array.shape[1:]}:
+            context.notices.append(f"Left out the arrays that have no item for each row: {listed(sorted(rowless))}.")
+        for table in tables.side_by_side([each for each in loose if each[0].path not in rowless], context):
+            add(by_path[max(table, key=lambda each: each.array.item_bytes).array.path], table)
         no_rows = ArraysLayout(None)
         return [each for source in sources for each in arranged[source.path] or [source.with_layout(no_rows)]]
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from shardmill import splits
+from shardmill import splits, storage
 
 DEFAULT_COLUMN = "features"  # as for an array in memory
 
@@ -15,6 +15,12 @@ _SPLIT = re.compile(
 )
 _SHARD = re.compile(r"^\d[-\d_]*|(?:[-_. ]*(?:\d+-of-)?\d+)+(?=[-_. ]*$)")
 _MARKS = "-_. "
+# The usual words for the part that a folder's files play in an example.
+ROLE = re.compile(
+    r"(?<![^\W\d_])(?i:(?:image|img|input|feature|mask|label|target|annotation|seg|segmentation|gt|ground_?truth)s?)"
+    r"(?![a-z])"
+)
+_ROLE_IN_NAME = re.compile(rf"[-_. ]?{ROLE.pattern}")
 
 
 class Named(NamedTuple):
@@ -41,12 +47,17 @@ def of_array(name: str) -> Named:
     return Named((before.rstrip(_MARKS) + after).strip(_MARKS) or DEFAULT_COLUMN, found[1].lower())
 
 
-def of_folder(path: str) -> str:
-    """The column that it would give, or "" for one that only names a split, a shard or a partition."""
-    column = of_file(f"{path}.npy").column
-    return (
-        "" if "=" in column or (column == DEFAULT_COLUMN and DEFAULT_COLUMN not in path.rpartition("/")[2]) else column
-    )
+def of_folder(name: str) -> Named:
+    """Its column is "" if it only names a split, a shard or a partition."""
+    named = of_file(f"{storage.folder_name(name)}.npy")
+    if "=" in name or (named.column == DEFAULT_COLUMN and DEFAULT_COLUMN not in name):
+        return Named("", shard=name)
+    return named
+
+
+def of_item(path: str) -> str:
+    """What a file's name shares with its partners', as img_7.npy does with 7_mask.npy."""
+    return _ROLE_IN_NAME.sub("", path.rpartition("/")[2].rpartition(".")[0]).strip(_MARKS)
 
 
 def of_file(path: str) -> Named:

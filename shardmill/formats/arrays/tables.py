@@ -1,16 +1,18 @@
 """Which arrays lie side by side as the columns of one table."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from shardmill.errors import DataError, UsageError, listed, quoted
-from shardmill.formats.arrays import names
+from shardmill.formats.arrays import folders, names
 from shardmill.formats.arrays.array import Array
 from shardmill.formats.base import Context, Source
 from shardmill.names import Names
 
 File = tuple[Source, Array]  # a .npy file
+
+_SIDE_BY_SIDE = "are read side by side, as columns. To read them in turn, give --columns NAME."
 
 
 class Column(NamedTuple):
@@ -52,44 +54,34 @@ def of_container(source: Source, arrays: Sequence[Array], context: Context) -> d
     return tables or {"": []}
 
 
-def side_by_side(files: Sequence[File], context: Context) -> Iterable[list[File]]:
-    """The .npy files of each folder and split. Folders whose files pair up, as images/ and masks/, count as one."""
+def side_by_side(files: Sequence[File], context: Context) -> Iterator[list[Column]]:
+    """The tables of .npy files: those of folders that pair up, and those within each other folder and split."""
+    are_shards = context.spec.input.columns or "_folder" in context.named_columns
+    partners = {} if are_shards else folders.partners([source for source, _ in files], context.named_columns)
+    paired: dict[object, list[Column]] = {}
     by_folder: dict[tuple[str, str], list[File]] = {}
     for source, array in files:
-        by_folder.setdefault((posixpath.dirname(source.path), source.split), []).append((source, array))
-    if context.spec.input.columns or "_folder" in context.named_columns:
-        return by_folder.values()
-    siblings: dict[tuple[str, str], dict[str, set[str]]] = {}
-    for (folder, split), own in by_folder.items():
-        if names.of_folder(folder) and all(names.of_file(each.path).is_numbered for each, _ in own):
-            numbers = {posixpath.basename(each.path) for each, _ in own}
-            siblings.setdefault((posixpath.dirname(folder), split), {})[folder] = numbers
-    for (_, split), numbered in siblings.items():
-        everywhere = set.intersection(*numbered.values())
-        if len(set(map(names.of_folder, numbered))) < len(numbered) or not everywhere:
-            continue
-        if lone := sorted(f"{folder}/{name}" for folder, own in numbered.items() for name in own - everywhere):
-            raise DataError(
-                f"{listed(map(posixpath.basename, numbered))} have files of the same names, as columns would, but "
-                f"{lone[0]} lacks a partner.\nIf the files are shards of one column, name it with --columns."
-            )
-        first, *others = numbered
-        by_folder[first, split] += [each for folder in others for each in by_folder.pop((folder, split))]
-    return by_folder.values()
+        if partner := partners.get(source.path):
+            paired.setdefault(partner.table, []).append(Column(partner.column, array))
+        else:
+            by_folder.setdefault((posixpath.dirname(source.path), source.split), []).append((source, array))
+    for columns in dict.fromkeys(tuple(each.name for each in table) for table in paired.values() if table[1:]):
+        context.notices.append(f"The folders {listed(columns, 4)} {_SIDE_BY_SIDE}")
+    yield from paired.values()
+    for own in by_folder.values():
+        yield from _of_folder(own, context)
 
 
-def of_files(files: Sequence[File], context: Context) -> Iterator[list[Column]]:
-    """Those that `side_by_side` has put together, by shard."""
+def _of_folder(files: Sequence[File], context: Context) -> Iterator[list[Column]]:
+    """By shard."""
     if given := context.spec.input.columns:
         if len(given) > 1:
             raise UsageError("input.columns: give .npy files one name, which makes each a shard of that column.")
         yield from ([Column(given[0], array)] for _, array in files)
         return
     shards: dict[tuple[str, str], list[Column]] = {}
-    are_folders_columns = len({posixpath.dirname(source.path) for source, _ in files}) > 1
     for source, array in files:
         column, split, shard = names.of_file(source.path)
-        column = names.of_folder(posixpath.dirname(source.path)) if are_folders_columns else column
         shards.setdefault((split, shard), []).append(Column(column, array))
     tables = list(shards.values())
     if len({frozenset(each.name for each in table) for table in tables}) > 1 and any(not key[1] for key in shards):
@@ -97,8 +89,8 @@ def of_files(files: Sequence[File], context: Context) -> Iterator[list[Column]]:
         stems = (source.path.rpartition("/")[2].rpartition(".")[0] for source, _ in files)
         tables = [[Column(names.of_array(stem).column, file[1]) for stem, file in zip(stems, files, strict=True)]]
     if len(tables[0]) > 1:
-        shown = listed(("/".join(each.array.path.split("/")[-1 - are_folders_columns :]) for each in tables[0]), 4)
-        context.notices.append(f"{shown} are read side by side, as columns. To read them in turn, give --columns NAME.")
+        shown = listed((posixpath.basename(each.array.path) for each in tables[0]), 4)
+        context.notices.append(f"{shown} {_SIDE_BY_SIDE}")
     yield from tables
 
 

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import sys
 import zipfile
 
@@ -285,3 +286,52 @@ def test_other_folders_of_numbered_files_are_read_in_turn(tmp_path, numbers, opt
 def test_a_numbered_file_with_no_partner_is_named(tmp_path):
     with pytest.raises(DataError, match=r"images/2.npy lacks a partner"):
         convert(save_folders(tmp_path / "in", images=[1, 2], masks=[1]), tmp_path / "out")
+
+
+def save_files(root, files):
+    """Each holds its place in the list."""
+    for place, name in enumerate(files.split()):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(root / f"{name}.npy", [place])
+    return root
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        "train/images/case_1 train/masks/case_1 test/images/ann",
+        "images/train/img_1 masks/train/1_mask images/test/img_2",
+        "train_images/p1/1 train_masks/p1/1 test_images/p2/1",
+        "images/train/images/1 images/train/masks/1 images/test/images/1",
+    ],
+)
+def test_images_find_their_masks_and_a_test_may_have_none(tmp_path, files):
+    convert(save_files(tmp_path / "in", files), tmp_path / "out")
+    assert examples(tmp_path / "out", "train") == [{"images": [0], "masks": [1]}]
+    assert examples(tmp_path / "out", "test") == [{"images": [2]}]
+
+
+def test_images_and_masks_with_no_name_in_common_are_not_read_in_turn(tmp_path):
+    with pytest.raises(DataError, match="lacks a partner"):
+        convert(save_files(tmp_path / "in", "images/1 masks/2"), tmp_path / "out")
+
+
+def test_folders_of_one_role_are_shards(tmp_path):
+    convert(save_files(tmp_path / "in", "label_a/x label_a/y label_b/x label_b/y"), tmp_path / "out")
+    assert examples(tmp_path / "out") == [{"x": [0], "y": [1]}, {"x": [2], "y": [3]}]
+
+
+def test_an_archive_of_a_folder_is_that_column(tmp_path):
+    root = save_files(tmp_path / "in", "images/1 masks/1")
+    zips = [shutil.make_archive(str(tmp_path / name), "zip", root, name) for name in ("images", "masks")]
+    convert(zips, tmp_path / "out")
+    assert examples(tmp_path / "out") == [{"images": [0], "masks": [1]}]
+
+
+def test_an_append_may_lack_a_folder_but_takes_no_late_masks_for_rows(tmp_path):
+    convert(save_files(tmp_path / "a", "images/case_1"), tmp_path / "late")
+    with pytest.raises(DataError, match="new column for the rows of"):
+        convert(save_files(tmp_path / "a", "masks/case_1"), tmp_path / "late", append=True)
+    convert(save_files(tmp_path / "c", "train/images/1 train/masks/1"), tmp_path / "side")
+    convert(save_files(tmp_path / "d", "test/images/1"), tmp_path / "side", append=True)
+    assert examples(tmp_path / "side", "test") == [{"images": [0]}]
