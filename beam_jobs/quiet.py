@@ -22,7 +22,8 @@ _OPTIONAL = (
 )
 # Beam must find these, but a local job doesn't need them. They take a fifth of what is left.
 _STAND_INS: dict[str, Any] = {
-    "httplib2": SimpleNamespace(),  # it stages remote jobs
+    # It stages remote jobs. Its httplib2 can have no stand-in, since Google's libraries use that as they load.
+    "apache_beam.internal.http_client": SimpleNamespace(get_new_http=None),
     "beartype.door": SimpleNamespace(is_subhint=issubclass),  # as under Beam's --disable_beartype
     "beartype.roar": SimpleNamespace(BeartypeDoorException=()),
 }
