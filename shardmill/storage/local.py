@@ -121,7 +121,7 @@ class LocalStore:
             os.unlink(path)
 
     def delete_tree(self, folder: str, prefix: str = "") -> None:
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # no thread starts at a limit on them, or once the main one has ended
             paths = [os.path.join(folder, name) for name in self.children(folder) if name.startswith(prefix)]
             if prefix or (len(paths) >= _WORTH_THREADS and not os.path.islink(folder)):
                 # Most of the time goes into freeing a large file's pages, which threads can share.
