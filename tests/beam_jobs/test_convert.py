@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import os
 import pty
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from beam_jobs.cli import main
 from beam_jobs.convert import convert
+from shardmill.errors import DataError
 from tests.support.conversions import converted, examples, manifest_of, records, write
 
 
@@ -210,3 +212,11 @@ def test_a_terminal_gets_a_bar_with_rows_rate_and_time_left(tmp_path):
                 shown += part
             raise OSError
     assert all(words in shown for words in (b"Encoding", b"%|", b"50,000 rows", b"rows/s", b" left"))
+
+
+def test_the_garbage_collector_is_left_as_it_was_even_after_an_error(tmp_path):
+    before = gc.get_threshold()
+    convert({"x": [1, 2]}, tmp_path / "out")
+    with pytest.raises(DataError):
+        convert(tmp_path / "nothing.csv", tmp_path / "other")
+    assert gc.get_threshold() == before
