@@ -97,9 +97,8 @@ class LocalStore:
             if is_synced:
                 self.sync([partial])
             os.replace(partial, path)
-        except BaseException:
+        finally:
             self.delete(partial)
-            raise
 
     def create(self, path: str, data: bytes) -> bool:
         if os.path.lexists(path):
