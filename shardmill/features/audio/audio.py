@@ -59,13 +59,15 @@ class Audio(File):
         return super().outside_bytes(cells) * np.where(is_lossless, 1, _GROWTH)
 
     def _as_written(self, cells: Cells, contents: Strings) -> Strings:
-        given, clips, refused = list(contents), [], dict[tuple[str, str], list[int]]()
-        for place, content in enumerate(given):
+        clips, refused, are_kept = [], dict[tuple[str, str], list[int]](), True
+        for place in range(len(contents)):
+            content = contents[place]  # one at a time, so that its copy stays in the cache
             try:
                 clips.append(content and prepare(content, self.feature))
             except Unfit as error:
                 clips.append(b"")
                 refused.setdefault(error.args, []).append(place)
+            are_kept &= clips[-1] is content
         for (problem, advice), places in refused.items():
             cells.refuse(np.isin(np.arange(len(clips)), places), problem, advice)
-        return contents if clips == given else Strings.of(clips)
+        return contents if are_kept else Strings.of(clips)

@@ -1,7 +1,5 @@
 """One sound file's bytes: checked, and mixed, resampled and stored as its feature asks."""
 
-import io
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ import numpy as np
 from shardmill import limits
 from shardmill.extras import imported
 from shardmill.features.audio.clips import FULL_SCALE, Clip, clip_of, packed
+from shardmill.features.audio.memory_file import as_file
 from shardmill.spec.feature import Feature
 
 _BLOCK_VALUES = 1 << 19
@@ -48,21 +47,11 @@ def prepare(content: bytes, feature: Feature) -> bytes:
     return content if is_kept else packed(samples, wanted.rate, wanted.format)
 
 
-def _as_file(content: bytes) -> int | io.BytesIO:
-    """A descriptor, which libsndfile closes. To read a Python file, it would take the GIL for every few kB."""
-    if not hasattr(os, "memfd_create"):  # macOS
-        return io.BytesIO(content)
-    with open(descriptor := os.memfd_create("sound"), "wb", closefd=False) as file:
-        file.write(content)
-        file.seek(0)
-    return descriptor
-
-
 @contextmanager
 def _opened(content: bytes) -> Iterator[Any]:
     soundfile = imported("soundfile", "audio")
     try:
-        with soundfile.SoundFile(_as_file(content)) as sound:
+        with soundfile.SoundFile(as_file(content)) as sound:
             sound.seekable = lambda: False  # or it seeks after each read, which restarts an MP3's decoder
             yield sound
     except soundfile.SoundFileError:
@@ -80,9 +69,10 @@ def _samples(content: bytes, feature: Feature, wanted: Clip) -> np.ndarray:
             count, size = count + read, size + block.nbytes
             if size > limits.ROW_BYTES:
                 raise Unfit(f"{limits.ROW_TOO_LONG}, once decoded", "Cut it into clips, or set a lower `rate`")
-        is_guessed = sound.format == "MP3" and not _states_length(content)
+        kind = sound.format
+        is_guessed = kind == "MP3" and not _states_length(content)
         is_short = count < sound.frames < _NO_LENGTH and not is_guessed
-        if is_short or (_lacks_last_page(content) if sound.format == "OGG" else _is_cut(sound.extra_info)):
+        if is_short or (_lacks_last_page(content) if kind == "OGG" else kind != "FLAC" and _is_cut(sound.extra_info)):
             raise Unfit("is cut short, or damaged", _AS_FILE)
         # libsndfile stops at a length that it guesses from the file's size and its first frame.
         if is_guessed and count == sound.frames:
@@ -113,14 +103,14 @@ def _converted(sound: Any, wanted: Clip) -> Iterator[tuple[np.ndarray, int]]:
     channels, resampler = min(sound.channels, wanted.channels), None
     if sound.samplerate != wanted.rate:
         resampler = imported("soxr", "audio").ResampleStream(sound.samplerate, wanted.rate, channels)
-    is_exact = sound.subtype == "PCM_16" and sound.channels == channels and resampler is None
+    is_exact = (subtype := sound.subtype) == "PCM_16" and sound.channels == channels and resampler is None
     most = max(1, _BLOCK_VALUES // max(sound.channels, wanted.channels) // -(-wanted.rate // sound.samplerate))
     length, is_last = min(most, sound.frames + 1), False
     while not is_last:
         block = sound.read(length, "int16" if is_exact else "float32", always_2d=True)
         read, is_last = len(block), len(block) < length
         if not is_exact:
-            if sound.subtype in ("FLOAT", "DOUBLE") and not np.abs(block).max(initial=0) <= _LOUDEST:
+            if subtype in ("FLOAT", "DOUBLE") and not np.abs(block).max(initial=0) <= _LOUDEST:
                 raise Unfit("has samples that are far outside -1 to 1, or are no numbers", _AS_FILE)
             if sound.channels > channels:
                 block = reduce(np.add, block.T)[:, None] / np.float32(

@@ -1,7 +1,9 @@
 import io
 import json
+import multiprocessing
 import sys
 import wave
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -275,3 +277,20 @@ def test_converting_names_the_extra_and_reading_wav_needs_none(tmp_path, monkeyp
 def test_a_stray_byte_after_a_wav_file_is_not_stored(tmp_path):
     write(tmp_path / "in" / "a" / "1.wav", sound(100) + b"\n")
     assert next(convert(tmp_path / "in", tmp_path / "out").batches(batch_size=1))["audio"].shape == (1, 100, 1)
+
+
+def test_threads_and_forked_children_each_decode_their_own_clips():
+    feature = Feature("audio", rate=8000, channels=1)
+    files = [sound(length, kind="FLAC") for length in (30_000, 700, 9000, 20_000)]
+    wanted = [sounds.prepare(each, feature) for each in files]
+
+    def is_right(place):
+        return all(sounds.prepare(files[place], feature) == wanted[place] for _ in range(50))
+
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(not is_right(0)))
+    child.start()
+    with ThreadPoolExecutor(2) as pool:
+        others = pool.map(is_right, (2, 3))
+        assert is_right(1) and all(others)
+    child.join()
+    assert child.exitcode == 0
