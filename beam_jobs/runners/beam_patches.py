@@ -21,8 +21,8 @@ def _patched() -> Iterator[None]:
             # Each stage ends by waiting for the sampler to wake, which takes up to 200 ms.
             (StateSampler.__init__, "__defaults__", (_SAMPLING_MS,)),
             # Beam inspects every method of every DoFn about eight times, which takes longer than a small job's rows.
-            (userstate, "get_dofn_specs", _by_class(userstate.get_dofn_specs)),
-            (core, "get_function_args_defaults", _by_method(core.get_function_args_defaults)),
+            (userstate, "get_dofn_specs", _remembered(userstate.get_dofn_specs, _class_of, set)),
+            (core, "get_function_args_defaults", _remembered(core.get_function_args_defaults, _function_of, list)),
             # It would parse the source of each DoFn, only to warn of one that both yields and returns.
             (core, "_check_fn_use_yield_and_return", lambda _: False),
             # A side input is read once. To cache one, Beam would walk through it and every module of the process.
@@ -33,30 +33,27 @@ def _patched() -> Iterator[None]:
         yield
 
 
-def _by_class(specs_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def _remembered(inspect: Callable[[Any], Any], key_of: Callable[[Any], Any], copy: type) -> Callable[[Any], Any]:
+    """Each caller gets copies of the result's parts. What has no key is inspected anew."""
     known: dict[Any, Any] = {}
 
-    def remembered(dofn: Any) -> Any:
-        if any(isinstance(each, MethodType) for each in vars(dofn).values()):  # which Beam inspects too
-            return specs_of(dofn)
-        if type(dofn) not in known:
-            known[type(dofn)] = specs_of(dofn)
-        return tuple(map(set, known[type(dofn)]))
+    def remembered(subject: Any) -> Any:
+        if (key := key_of(subject)) is None:
+            return inspect(subject)
+        if key not in known:
+            known[key] = inspect(subject)
+        return tuple(map(copy, known[key]))
 
     return remembered
 
 
-def _by_method(arguments_of: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    known: dict[Any, Any] = {}
+def _class_of(dofn: Any) -> type | None:
+    has_own_methods = any(isinstance(each, MethodType) for each in vars(dofn).values())  # which Beam inspects too
+    return None if has_own_methods else type(dofn)
 
-    def remembered(function: Any) -> Any:
-        if not isinstance(function, MethodType):
-            return arguments_of(function)
-        if function.__func__ not in known:
-            known[function.__func__] = arguments_of(function)
-        return tuple(map(list, known[function.__func__]))
 
-    return remembered
+def _function_of(method: Any) -> Any:
+    return method.__func__ if isinstance(method, MethodType) else None
 
 
 patched_beam = WhileInUse(_patched)
