@@ -11,6 +11,7 @@ from apache_beam.io import iobase, tfrecordio
 from shardmill import storage
 from shardmill.scratch.threads import Tasks
 from shardmill.steps import batches, publish, row_accounting, sharding, shuffle
+from shardmill.steps.early.shards import early_shards
 from shardmill.steps.job import Job
 from shardmill.steps.resuming import checkpoints
 from shardmill.steps.resuming.reused import reused
@@ -31,7 +32,7 @@ class _ShardWriter(iobase.Writer):
         self._staged: list[StagedShard] = []
 
     def write(self, shard: sharding.ShardContents) -> None:
-        self._staged += self._tasks.start(lambda: [write(self._job, shard)])
+        self._staged += self._tasks.start(lambda: [write(self._job, shard, early_shards(self._job).joined(shard))])
 
     def close(self) -> list[StagedShard]:
         return [*self._staged, *self._tasks.finish()]
@@ -62,7 +63,9 @@ class _ShardSink(tfrecordio._TFRecordSink):
 
 def _assign(job: Job, found: Iterable[shuffle.Block], tallies: list[Tally]) -> Iterator[sharding.ShardContents]:
     earlier, tally = reused(job).staged, Tally()
-    blocks = [*found, *(part for part in earlier if isinstance(part, shuffle.Block))]
+    (early := early_shards(job)).end()
+    job.context.check()
+    blocks = [*early.waiting.located(found), *(part for part in earlier if isinstance(part, shuffle.Block))]
     for part in (*tallies, *earlier):
         if isinstance(part, Tally):
             tally.add(part)

@@ -30,6 +30,7 @@ class ShardFile(Protocol):
 class Container:
     compressions: ClassVar[tuple[str, ...]]  # the first is the default
     has_index: ClassVar[bool] = False  # any record can be read alone
+    keeps_blocks: ClassVar[bool] = False  # a shard holds their bytes as they are, and `join` adds each start in turn
 
     def __init__(self, compression: str, level: int | None = None) -> None:
         self.compression, self.level = compression, level

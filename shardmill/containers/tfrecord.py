@@ -15,6 +15,7 @@ from shardmill.kernels.strings import Strings
 
 class TFRecord(Container):
     compressions = ("gzip", "zlib", "none")
+    keeps_blocks = True
 
     @property
     def suffix(self) -> str:

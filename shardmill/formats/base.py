@@ -73,6 +73,7 @@ class Piece(NamedTuple):
     line: int = 1
     order: tuple[int, ...] = ()  # each column's place in its first rows, where a header above them has changed that
     beside: tuple[tuple[int, int], ...] = ()  # the start and the stop in each other file that its rows lie in
+    rows: int = -1  # how many it seems to hold, where that shows before it is read
 
 
 class Context(NamedTuple):

@@ -53,6 +53,7 @@ class _Followed(NamedTuple):
     by_state: dict[int, csv.Scan]  # for each state in which the piece could start
     checksum: int = 0
     orders: Mapping[int, Order] = {}  # of its last header, for each of those states in which it has one
+    has_open_line: bool = False  # the file's last, with no line end
 
 
 class LinesFormat(Format):
@@ -126,7 +127,8 @@ class LinesFormat(Format):
         dialect = self.dialect_for(source, data)
         by_state = csv.scans(data, dialect)
         checksum = crc32c(data) if source.crc32c is None else 0
-        return _Followed(start, stop, by_state, checksum, self.last_orders(source, data, dialect))
+        orders = self.last_orders(source, data, dialect)
+        return _Followed(start, stop, by_state, checksum, orders, not data.endswith((b"\n", b"\r")))
 
     def checksum_in(self, scanned: _Followed) -> tuple[int, int, int]:
         return scanned.start, scanned.stop, scanned.checksum
@@ -144,10 +146,11 @@ class LinesFormat(Format):
             orders.append(scanned.orders.get(state, orders[-1]))
             state, line = scan.ends_in, line + scan.lines
         settled, stop = [], max(scanned.stop for scanned in scans)
+        line += any(scanned.has_open_line for scanned in scans)
         for piece, found, order in reversed(list(zip(pieces, starts, orders, strict=False))):
-            start, line = found or (stop, line)
-            settled.append(Piece(piece.source, start, stop, line, order))
-            stop = start
+            start, first = found or (stop, line)
+            settled.append(Piece(piece.source, start, stop, first, order, rows=line - first))
+            stop, line = start, first
         return settled[::-1]
 
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:

@@ -13,7 +13,8 @@ from shardmill.scratch.run_context import run_context_of
 
 T = TypeVar("T")
 
-_NAMELESS = re.compile(r"/[0-9a-f]{24}([0-9a-f]{8})\Z")
+_NAMELESS = re.compile(r"(?:/[0-9a-f]{24}|\+)([0-9a-f]{8})\Z")
+_STRETCH = re.compile(r"\+(\d+)\+(\d+)\+[0-9a-f]{8}\Z")
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,25 @@ def checksum_in_name(path: str) -> int | None:
 
 def put(scratch: str, *parts: Any) -> str:
     """Write bytes to a new nameless file."""
-    path = storage.join(scratch, nameless(*parts))
+    return put_at(storage.join(scratch, nameless(*parts)), *parts)
+
+
+def put_at(path: str, *parts: Any) -> str:
     with storage.store(path).open_write(path) as file:
         for part in parts:
             file.write(memoryview(part))
     return path
+
+
+def stretch(file: str, start: int, size: int, nameless_path: str) -> str:
+    """What stands for a nameless file whose bytes lie within another file."""
+    return f"{file}+{start}+{size}+{nameless_path[-8:]}"
+
+
+def place_of(path: str) -> tuple[str, int, int | None]:
+    """Of a nameless file or a `stretch`: the file, and where the bytes start and stop in it."""
+    found = _STRETCH.search(path)
+    return (path[: found.start()], int(found[1]), int(found[1]) + int(found[2])) if found else (path, 0, None)
 
 
 def discard(scratch: str, path: str) -> None:

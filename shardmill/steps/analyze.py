@@ -23,7 +23,7 @@ from shardmill.scratch.partitions import Cargo
 from shardmill.scratch.route import Route, Sent, fetch
 from shardmill.spec.feature import Feature
 from shardmill.spec.model import Spec
-from shardmill.steps import rejects
+from shardmill.steps import forecast, rejects
 from shardmill.steps.job import Job
 
 # A worker sends its counts on at these sizes, which keeps its table to about 50 MB, besides the long tokens.
@@ -124,6 +124,7 @@ class Analyzer:
             errors, masks = RowErrors(rows), rows.by_split()
             if spec.max_rejects or any(each.too_long == "drop" for each in spec.features.values()):
                 self._assembler.check_rows(errors)
+            forecast.count(self._job, rows, masks, errors.good)
             for fit_on, groups in self._counted.items():
                 if (is_fitted := _in_splits(masks, fit_on) & errors.good).any():
                     yield from self._count(rows.filter(is_fitted), groups)

@@ -16,6 +16,9 @@ from shardmill.scratch.partitions import Partition
 from shardmill.scratch.route import Route, Sent
 from shardmill.scratch.threads import map_ahead
 from shardmill.steps import encode, read, shuffle
+from shardmill.steps.early.shards import early_shards
+from shardmill.steps.early.turns import Turn
+from shardmill.steps.forecast import forecast
 from shardmill.steps.job import Job
 from shardmill.steps.operating import cache, operate, sort
 from shardmill.steps.resuming import checkpoints
@@ -29,6 +32,7 @@ _STAGE = "Encoding"
 class Batch:
     """As it was read, or the parts of it that an earlier pass has cached."""
 
+    turn: Turn
     rows: Rows | None = None
     cached: Sequence[cache.Cached] = ()
 
@@ -39,6 +43,10 @@ class Cut(NamedTuple):
     key: Hashable
     task: Any
     among: int  # so many in all
+
+    @property
+    def turn(self) -> Turn:
+        return Turn(self.key)
 
 
 def to_read(job: Job, source: Iterable[Any], *_: object) -> Sequence[Any]:
@@ -51,19 +59,28 @@ def to_read(job: Job, source: Iterable[Any], *_: object) -> Sequence[Any]:
         by_chunk.setdefault(chunk_at(each.batch), {}).setdefault(each.batch, []).append(each)
     if by_chunk and job.identity:
         checkpoints.save(job, Batches(by_chunk))
-    return [parts for batches in by_chunk.values() for parts in batches.values()] or source
+    tasks = sorted([parts for batches in by_chunk.values() for parts in batches.values()] or source, key=_number_of)
+    if not operators.assembler_of(job.plan.spec.operators).waits:
+        chunks = [each for each in tasks if isinstance(each, Chunk)] or job.plan.chunks
+        early_shards(job).begin(map(_number_of, tasks), partial(forecast, job, chunks))
+    return tasks
+
+
+def _number_of(task: Chunk | list[cache.Cached]) -> int:
+    return task.number if isinstance(task, Chunk) else task[0].batch
 
 
 def batches_of(job: Job, task: Chunk | list[cache.Cached]) -> Iterator[Batch]:
     """Those that no stopped run has encoded."""
     if not isinstance(task, Chunk):
-        yield Batch(cached=task)
+        yield Batch(Turn(_number_of(task)), cached=task)
         return
-    positions = []
+    positions: list[int] = []
     for rows in read.read(job, task, _STAGE):
-        positions.append(rows.position)
         if not is_finished(job, (BATCH, rows.position)):
-            yield Batch(rows)
+            yield Batch(Turn(task.number, len(positions), ends_task=False), rows)
+        positions.append(rows.position)
+    early_shards(job).take(Turn(task.number, len(positions)), [])
     if job.identity:
         checkpoints.save(job, Batches({task.number: dict.fromkeys(positions, ())}))
 
@@ -78,6 +95,7 @@ def to_cut(job: Job, held: Iterable[Any], in_order: Iterable[Any] = ()) -> Seque
     checkpoints.reach(job, TASKS, cuts)
     for stash in (each for each in held if isinstance(each, sort.Stash)):  # a later run goes on from the sorted rows
         discard(job.scratch, stash.path)
+    early_shards(job).begin(cut.key for cut in cuts)
     return cuts
 
 
@@ -88,17 +106,20 @@ class Worker:
     """
 
     def __init__(self, job: Job, route: Route, holds: bool = False) -> None:
-        self._job, self._holds = job, holds
-        self._stager, self._is_shuffled = shuffle.Stager(job, route, False), job.plan.spec.output.shuffle is not None
+        self._job, self._holds, self._early = job, holds, early_shards(job)
+        self._stager = shuffle.Stager(job, route, False, self._early.waiting.keep)
+        self._is_shuffled = job.plan.spec.output.shuffle is not None
         # What is sent through an engine's own shuffle ends with its job.
         self._recorder = Recorder(job, holds or not (self._is_shuffled and route.is_by_engine))
         self._used: list[cache.Cached] = []
 
     def add(self, task: Batch | Cut) -> Iterator[Any]:
-        has_sent = False
+        has_sent, blocks = False, []
         for item in self._recorder.taking(lambda: self._cut(task) if isinstance(task, Cut) else self._encode(task)):
             has_sent |= isinstance(item, Sent)
+            blocks += [item] * isinstance(item, shuffle.Block)
             yield item
+        self._early.take(task.turn, blocks)
         if has_sent:  # the rest follows at once, or the stager would always hold a part of some task
             yield from self._recorder.taking(self._stager.flush)
         if self._recorder.is_due and not self._stager.is_holding:
@@ -109,10 +130,14 @@ class Worker:
         self._record()
 
     def _record(self) -> None:
-        self._recorder.save()
-        for each in self._used:
-            discard(self._job.scratch, each.path)
-        self._used = []
+        record, used, self._used = self._recorder.closed(), self._used, []
+
+        def save(values: list[Any]) -> None:
+            self._recorder.save(record._replace(values=values))
+            for each in used:
+                discard(self._job.scratch, each.path)
+
+        self._early.waiting.once_stored(record.values, save)
 
     def _encode(self, batch: Batch) -> Iterator[Any]:
         job, count = self._job, 0
@@ -153,4 +178,4 @@ def shuffled_blocks(job: Job, partition: Partition) -> Iterator[shuffle.Block]:
         recorder = Recorder(job)
         yield from recorder.taking(partial(shuffle.shuffled_blocks, job, partition))
         recorder.finished(key)
-        recorder.save()
+        recorder.save(recorder.closed())

@@ -1,13 +1,13 @@
 """Takes Examples to scratch as compressed blocks, through a shuffle if one is asked for."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shardmill.containers import CONTAINERS, DEFAULT
-from shardmill.containers.base import Container
+from shardmill.containers.base import Container, Packed
 from shardmill.cuts import cut_at_multiples
 from shardmill.kernels.fingerprint import fingerprints, mixed
 from shardmill.kernels.strings import Strings
@@ -32,17 +32,23 @@ class Block(NamedTuple):
     path: str
     set_aside: int = 0  # for `checks`: so many of its records follow it in the file
 
+    def packed(self, data: Any) -> Packed:
+        return Packed(data, self.checksum, self.record_bytes, self.examples)
+
+
+Keep = Callable[[str, Any], str]  # takes a split and a block's bytes, and gives their path
+
 
 def container(job: Job) -> Container:
     output = job.plan.spec.output
     return CONTAINERS[output.container or DEFAULT](output.compression or "gzip", output.compression_level)
 
 
-def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Block:
+def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings, keep: Keep | None = None) -> Block:
     kind = job.once(container)
     data, checksum, record_bytes, examples = packed = kind.pack(frames)
     sample = checks.set_aside(job, split, order, frames)
-    path = put(job.scratch, data, sample.joined)
+    path = keep(split, data) if keep and not len(sample) else put(job.scratch, data, sample.joined)
     shard_bytes = kind.shard_bytes(frames, packed)
     return Block(split, order, checksum, examples, record_bytes, shard_bytes, len(data), path, len(sample))
 
@@ -50,14 +56,14 @@ def _block(job: Job, split: str, order: tuple[int, ...], frames: Strings) -> Blo
 class Stager:
     """Takes a worker's batches one by one."""
 
-    def __init__(self, job: Job, route: Route, has_user_code: bool) -> None:
+    def __init__(self, job: Job, route: Route, has_user_code: bool, keep: Keep | None = None) -> None:
         self._job, self._outbox, self._has_user_code = job, Outbox(route), has_user_code
-        self._seed = job.plan.spec.output.shuffle
+        self._seed, self._keep = job.plan.spec.output.shuffle, keep
 
     def add(self, examples: Examples) -> Iterator[Block | Sent | Tally | row_accounting.RowAccount]:
         for split, order, places, frames in examples.records:
             if self._seed is None:
-                yield _block(self._job, split, order, frames)
+                yield _block(self._job, split, order, frames, self._keep)
             else:
                 yield from self._outbox.add(split, mixed(places, self._seed), frames)
         tally = Tally(has_user_code=self._has_user_code)

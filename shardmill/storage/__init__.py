@@ -230,7 +230,7 @@ def _runs(paths: Sequence[str]) -> Iterator[tuple[int, int]]:
 
 
 def write_large(path: str, parts: Iterable[Any]) -> None:
-    """A file that this run will not read again."""
+    """A file that this run will hardly read again. On a local disk, each part is in it before the next is taken."""
     with store(path).open_write(path) as file:
         if is_remote(path):
             for part in parts:

@@ -129,10 +129,13 @@ class Arrays(Format):
         """A piece is a range of rows."""
         layout: ArraysLayout = source.layout
         if self.work_of(source) <= chunk_bytes:
-            return super().cut(index, source, chunk_bytes)
+            return [(Piece(index, rows=layout.rows), self.work_of(source))]
         bands = even_cuts(0, -(-layout.rows // layout.band), max(1, chunk_bytes // (layout.band * layout.row_bytes)))
         cuts = [min(each * layout.band, layout.rows) for each in bands]
-        return [(Piece(index, start, stop), (stop - start) * layout.row_bytes) for start, stop in pairwise(cuts)]
+        return [
+            (Piece(index, start, stop, rows=stop - start), (stop - start) * layout.row_bytes)
+            for start, stop in pairwise(cuts)
+        ]
 
     def read(self, source: Source, piece: Piece) -> Iterator[Rows]:
         layout: ArraysLayout = source.layout

@@ -62,7 +62,7 @@ class Arrow(TypedFormat):
     def align_cuts(self, source: Source, pieces: Sequence[Piece], scans: Sequence[Any]) -> list[Piece]:
         aligned, line = [], 1
         for piece, rows in zip(pieces, scans, strict=True):
-            aligned.append(piece if rows is None else piece._replace(line=line))
+            aligned.append(piece if rows is None else piece._replace(line=line, rows=rows))
             line += rows or 0
         return aligned
 

@@ -45,7 +45,7 @@ class Parquet(TypedFormat):
         for past, (own_rows, own_size) in enumerate(source.layout.groups, 1):
             rows, size = rows + own_rows, size + own_size
             if 2 * size >= chunk_bytes or past == len(source.layout.groups):
-                pieces.append((Piece(index, first, past, line), size))
+                pieces.append((Piece(index, first, past, line, rows=rows), size))
                 first, line, rows, size = past, line + rows, 0, 0
         return pieces
 

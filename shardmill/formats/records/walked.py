@@ -49,7 +49,7 @@ class WalkedFormat(Format):
                 walk = Walk(at, at, 0)
             elif walk.start != at:
                 walk = self.walk(source, at, stop, False)
-            aligned.append(Piece(piece.source, at, walk.stop, line))
+            aligned.append(Piece(piece.source, at, walk.stop, line, rows=walk.rows))
             walks.append(walk)
             at, line = walk.stop, line + walk.rows
         self.check_walks(source, walks)

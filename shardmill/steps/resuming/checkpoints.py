@@ -24,7 +24,7 @@ FOLDER = "checkpoints"
 SCAN, FIT, TASKS, BLOCKS = "Scan", "Fit", "Tasks", "Blocks"  # milestones, with those of the passes after the first
 
 # Nameless files, what each run makes anew, and what is being written.
-_NOT_NAMED = re.compile(r"(staged/)?[0-9a-f]{32}|plan|unpacked-.*|(.*/)?\.shardmill-partial-.*")
+_NOT_NAMED = re.compile(r"(staged/(early-)?)?[0-9a-f]{32}|plan|unpacked-.*|(.*/)?\.shardmill-partial-.*")
 _REMOTE_SECONDS = 60  # between a thread's records, where each costs a request
 
 
@@ -158,8 +158,12 @@ class Recorder:
     def is_due(self) -> bool:
         return time.monotonic() - self._since >= self._seconds
 
-    def save(self) -> None:
-        """Once all that the finished tasks give has been taken."""
-        if self._is_on and self._held.keys:
-            save(self._job, self._held)
+    def closed(self) -> Record:
+        """Once all that the finished tasks give has been taken. The next tasks get a new one."""
+        record = self._held
         self._begin()
+        return record
+
+    def save(self, record: Record) -> None:
+        if self._is_on and record.keys:
+            save(self._job, record)

@@ -21,7 +21,7 @@ from shardmill.plan import checksums
 from shardmill.publishing import stopped
 from shardmill.publishing.folders import Folders
 from shardmill.publishing.workspace import Lease
-from shardmill.scratch.files import Artifact, checksum_in_name
+from shardmill.scratch.files import Artifact, checksum_in_name, place_of
 from shardmill.steps.job import Job
 from shardmill.steps.resuming import checkpoints
 from shardmill.steps.resuming.checkpoints import BLOCKS, FIT, TASKS, Batches, Milestone, Record, Witness
@@ -30,7 +30,7 @@ from shardmill.steps.resuming.reused import BATCH, CUT, FINISHED, REUSED, SHUFFL
 
 _SMALL_JOB_BYTES = 2 << 20  # one chunk of no more than this takes less time than the command's start
 _THREADS = 16
-_NAMELESS = re.compile(rb"\.shardmill-[0-9a-f]{32}/[0-9a-f]{32}")
+_NAMELESS = re.compile(rb"\.shardmill-[0-9a-f]{32}/(?:[0-9a-f]{32}|staged/early-[0-9a-f]{32}\+\d+\+\d+\+[0-9a-f]{8})")
 _CHANGED = "The work of a stopped run is discarded, since the inputs, the spec or the version have changed."
 
 
@@ -164,14 +164,16 @@ class _Recovery:
 
     def _named_in(self, data: bytes) -> set[str]:
         """The nameless files that a value refers to, whatever its type. One in no run's folder is given as ""."""
-        names = (found.decode().split("/") for found in set(_NAMELESS.findall(data)))
+        names = (found.decode().split("/", 1) for found in set(_NAMELESS.findall(data)))
         return {storage.join(self._scratches[run], name) if run in self._scratches else "" for run, name in names}
 
     def _is_right(self, path: str) -> bool:
         if path and path not in self._sizes:
-            file = storage.stat(path)
-            if file and checkpoints.checksum_of(file) == checksum_in_name(path):
-                self._sizes[path] = file.size
+            whole, start, stop = place_of(path)
+            if (file := storage.stat(whole)) and (stop or 0) <= file.size:
+                crc = checksums.checksum_of_range(whole, start, stop) if stop else checkpoints.checksum_of(file)
+                if crc == checksum_in_name(path):
+                    self._sizes[path] = (stop or file.size) - start
         return path in self._sizes
 
     def _copy(self, run: Folders, name: str, crc: int) -> bool:

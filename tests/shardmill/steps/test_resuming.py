@@ -42,7 +42,8 @@ def failing(is_due):
 
 
 def is_shard(_, path):
-    return bool(re.search(r"/staged/[0-9a-f]{32}\Z", path))
+    """Or else, where all were written early, the first file that Publish stages."""
+    return bool(re.search(r"/staged/([0-9a-f]{32}|\.shardmill-partial-.*)\Z", path))
 
 
 def stop(job, is_due=is_shard):
