@@ -43,7 +43,8 @@ class EarlyShards:
         for split in job.resolved.splits:
             self._queues[split] = queue = SimpleQueue[Block | None]()
             shards = guess.shards(job, iter(queue.get, None), by_split.get(split, Counter()))
-            (writer := threading.Thread(target=self._write, args=(split, shards), daemon=True)).start()
+            writer = threading.Thread(target=self._write, name="shardmill-early", args=(split, shards), daemon=True)
+            writer.start()
             self._writers.append(writer)
 
     def take(self, turn: Turn, blocks: list[Block]) -> None:
@@ -70,8 +71,8 @@ class EarlyShards:
                 if (first := next(parts, None)) is None:
                     break
                 self._write_shard(chain([first], parts))
-                if split not in self._queues:  # all is encoded, so Write's threads can share what is left
-                    break
+                if self.waiting.has_overflowed and split not in self._queues:
+                    break  # all is encoded and this thread may be far behind, so Write's threads share what is left
         with self._lock:
             self._queues.pop(split, None)
         with self._stopping_the_run():

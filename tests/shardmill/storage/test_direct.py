@@ -25,6 +25,20 @@ def test_a_file_is_its_parts_wherever_they_end(size, tmp_path):
     assert (tmp_path / "file").read_bytes() == data
 
 
+def test_each_part_is_in_the_file_before_the_next_is_taken(tmp_path):
+    chance, path = random.Random(0), tmp_path / "file"
+
+    def parts():
+        data = b""
+        for size in (10, 4086, 1, 9000, 0, 20_000):
+            yield (part := chance.randbytes(size))
+            data += part
+            assert path.read_bytes().startswith(data)
+
+    storage.write_large(str(path), parts())
+    assert path.stat().st_size == 33_097
+
+
 def test_a_limit_between_two_pages_is_told_as_a_limit(tmp_path):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (10_001, before[1]))
