@@ -16,7 +16,7 @@ from shardmill.tally import Tally
 
 from .encode import RowCounters, assemble
 from .exchange import route_of
-from .steps import Accumulate, Once, Work, making_tasks, waits_for
+from .steps import Accumulate, Once, waits_for, work
 
 
 def _reach(job: Job, *_: object, name: str) -> list[str]:
@@ -65,8 +65,8 @@ class EncodeBatches(beam.PTransform):
     def expand(self, source: beam.PCollection) -> Any:
         job, pipeline, assembler = self._job, source.pipeline, assembler_of(self._job.plan.spec.operators)
         worker = partial(batches.Worker, route=route_of(pipeline, job))
-        listing = Once(job, making_tasks(batches.to_read), beam.pvalue.AsIter(source), *waits_for(self._fitted))
-        tasks = pipeline | "List" >> listing | "Read" >> Work(job, batches.batches_of, batches.Batch)
+        listing = Once(job, batches.to_read, beam.pvalue.AsIter(source), *waits_for(self._fitted))
+        tasks = work("Read", job, batches.batches_of, pipeline | "List" >> listing, batches.Batch)
         if assembler.waits:
             holder = beam.ParDo(_Hold(job, partial(worker, holds=True))).with_output_types(Any)
             held = self._with_reused(tasks | "EncodeRows" >> holder, "Held", _held)

@@ -14,7 +14,7 @@ from shardmill.scratch.partitions import Partition
 from shardmill.scratch.route import Route, Sent
 from shardmill.steps.job import Job
 
-from .steps import Work, as_task, each
+from .steps import each, work
 
 _HOLD_SHUFFLES_IN_MEMORY = (FnApiRunner, direct_runner.SwitchingDirectRunner, direct_runner.BundleBasedDirectRunner)
 _UNMERGED_BYTES = 8 << 20
@@ -46,16 +46,11 @@ class Exchange(beam.PTransform):
         return self._by_engine(sent) if route_of(sent.pipeline, self._job).is_by_engine else self._by_files(sent)
 
     def _by_files(self, sent: beam.PCollection) -> beam.PCollection:
-        return (
-            sent
-            | beam.Map(_by_topic)
-            | "ByTopic" >> beam.GroupByKey()
-            | "PlanNarrowing" >> beam.FlatMap(partial(_as_tasks, spill.narrowings))
-            | "Narrow" >> Work(self._job, _narrow)
-            | "ByPrefix" >> beam.GroupByKey()
-            | "PlanPartitions" >> beam.FlatMap(partial(_as_tasks, spill.partitions_of))
-            | "Deliver" >> Work(self._job, self._function if self._is_kept else partial(_finish, self._function))
-        )
+        by_topic = sent | beam.Map(_by_topic) | "ByTopic" >> beam.GroupByKey()
+        narrowings = by_topic | "PlanNarrowing" >> beam.FlatMap(partial(_of_group, spill.narrowings))
+        by_prefix = work("Narrow", self._job, _narrow, narrowings) | "ByPrefix" >> beam.GroupByKey()
+        found = by_prefix | "PlanPartitions" >> beam.FlatMap(partial(_of_group, spill.partitions_of))
+        return work("Deliver", self._job, self._function if self._is_kept else partial(_finish, self._function), found)
 
     def _by_engine(self, sent: beam.PCollection) -> beam.PCollection:
         found = sent | beam.Map(_parcel)
@@ -106,8 +101,8 @@ def _by_topic(sent: Sent) -> tuple[str, Any]:
     return sent.parcel.topic, sent.parcel
 
 
-def _as_tasks(function: Callable[..., Iterable[Any]], group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
-    return map(as_task, function(group[1]))
+def _of_group(function: Callable[..., Iterable[Any]], group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
+    return function(group[1])
 
 
 def _narrow(job: Job, item: spill.Spill | Partition) -> Iterator[tuple[str, spill.Spill]]:

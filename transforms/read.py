@@ -12,7 +12,7 @@ from shardmill.steps.operating import cache
 from shardmill.steps.resuming.reused import reused
 
 from .provenance import Provenance, mark, provenance_of
-from .steps import Once, Work, as_task, making_tasks, waits_for
+from .steps import Once, after, work
 
 
 def _chunk_numbers(job: Job) -> range:
@@ -34,7 +34,7 @@ class ScanChunks(beam.PTransform):
         job = self._job
         if job.reached:
             return begin | "Reuse" >> Once(job, _reused_chunks)
-        scans = begin | "List" >> Once(job, making_tasks(_chunk_numbers)) | "Scan" >> Work(job, scan.scan)
+        scans = work("Scan", job, scan.scan, begin | "List" >> Once(job, _chunk_numbers))
         return begin | "AlignCuts" >> Once(job, scan.exact_chunks, beam.pvalue.AsIter(scans))
 
 
@@ -53,10 +53,9 @@ class ReadRows(beam.PTransform):
 
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
-        tasks = chunks | beam.Map(as_task, *waits_for(self._after))
         provenance = provenance_of(chunks)
         reader = self._read_cached if provenance.is_cached else read.read
-        rows = tasks | "Read" >> Work(self._job, partial(reader, stage=self._stage), Rows)
+        rows = work("Read", self._job, partial(reader, stage=self._stage), after(chunks, self._after), Rows)
         return mark(rows, Provenance((rows,), is_shaped=provenance.is_shaped))
 
 

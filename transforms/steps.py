@@ -151,43 +151,29 @@ def after(items: beam.PCollection, earlier: beam.PCollection | None, label: str 
     return mark(items | label >> beam.Map(_first, *waits_for(earlier)), provenance_of(items))
 
 
-def as_task(element: Any, *_: Any) -> tuple[bytes, Any]:
-    """With a key of its own, for `Work`."""
-    return uuid.uuid4().bytes, element
+def _with_own_key(task: Any) -> tuple[bytes, Any]:
+    return uuid.uuid4().bytes, task
 
 
-def making_tasks(function: Callable[..., Iterable[Any]]) -> Callable[..., Iterable[Any]]:
-    return partial(_mapped, as_task, function)
-
-
-def _mapped(change: Callable[[Any], Any], function: Callable[..., Iterable[Any]], *arguments: Any) -> Iterable[Any]:
-    return map(change, function(*arguments))
-
-
-def _for_tasks(function: Callable[..., Any], job: Job, group: tuple[Any, Iterable[Any]]) -> Iterator[Any]:
-    for task in group[1]:
-        yield from function(job, task)
-
-
-class Work(beam.PTransform):
-    """Deals tasks among workers, and gives `function(job, task)` for each.
-
-    This is a Reshuffle in a third of the transforms, which small jobs notice.
-    """
-
-    def __init__(self, job: Job, function: Callable[..., Any], output: Any = Any) -> None:
-        super().__init__()
-        self._apply = each(job, partial(_for_tasks, function), output)
-
-    def expand(self, tasks: beam.PCollection) -> beam.PCollection:
-        return tasks | beam.GroupByKey() | "Run" >> self._apply
-
-
-def tasks_in(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
+def _tasks_in(group: tuple[Any, Iterable[Any]]) -> Iterable[Any]:
     return group[1]
+
+
+def dealt(job: Job, tasks: beam.PCollection, label: str) -> beam.PCollection:
+    """Among the workers, if there are several. It is a Reshuffle with fewer transforms."""
+    if job.context.is_only_worker:
+        return tasks
+    keyed = tasks | f"{label}Keys" >> beam.Map(_with_own_key)
+    return keyed | f"{label}Deal" >> beam.GroupByKey() | f"{label}Tasks" >> beam.FlatMap(_tasks_in)
+
+
+def work(
+    label: str, job: Job, function: Callable[..., Any], tasks: beam.PCollection, output: Any = Any
+) -> beam.PCollection:
+    """`function(job, task)` for each task, on any worker."""
+    return dealt(job, tasks, label) | label >> each(job, function, output)
 
 
 def deal(label: str, job: Job, function: Callable[..., Any], *found: beam.PCollection) -> beam.PCollection:
     """The tasks that `function` makes of whole collections, dealt among the workers."""
-    tasks = found[0].pipeline | label >> Once(job, making_tasks(function), *map(beam.pvalue.AsIter, found))
-    return tasks | f"{label}Deal" >> beam.GroupByKey() | f"{label}Tasks" >> beam.FlatMap(tasks_in)
+    return dealt(job, found[0].pipeline | label >> Once(job, function, *map(beam.pvalue.AsIter, found)), label)

@@ -21,7 +21,7 @@ from shardmill.tally import Tally
 
 from .exchange import Exchange, route_of
 from .provenance import Provenance, provenance_of
-from .steps import Accumulate, Once, Work, added_up, each, making_tasks, tasks_in
+from .steps import Accumulate, Once, added_up, dealt, each, work
 
 
 class _ShardWriter(iobase.Writer):
@@ -63,7 +63,7 @@ class _ShardSink(tfrecordio._TFRecordSink):
 
 def _assign(job: Job, found: Iterable[shuffle.Block], tallies: list[Tally]) -> Iterator[sharding.ShardContents]:
     earlier, tally = reused(job).staged, Tally()
-    (early := early_shards(job)).end()
+    (early := early_shards(job)).close()
     job.context.check()
     blocks = [*early.waiting.located(found), *(part for part in earlier if isinstance(part, shuffle.Block))]
     for part in (*tallies, *earlier):
@@ -118,11 +118,11 @@ class WriteShards(tfrecordio.WriteToTFRecord):
         if job.plan.spec.output.shuffle is not None:
             found = sent | "Shuffle" >> Exchange(job, batches.shuffled_blocks, is_kept=True)
         tally = added_up(tallies, job, Tally)
-        shards = pipeline | "Assign" >> Once(job, making_tasks(_assign), beam.pvalue.AsIter(found), tally)
-        done = super().expand(shards | beam.GroupByKey() | beam.FlatMap(tasks_in))
+        shards = pipeline | "Assign" >> Once(job, _assign, beam.pvalue.AsIter(found), tally)
+        done = super().expand(dealt(job, shards, "Shards"))
         if route_of(pipeline, job).is_by_engine and storage.is_remote(job.scratch):
-            sweeps = pipeline | "PlanSweeps" >> Once(job, making_tasks(_sweeps), beam.pvalue.AsList(done))
-            done = sweeps | "Sweep" >> Work(job, publish.sweep)
+            sweeps = pipeline | "PlanSweeps" >> Once(job, _sweeps, beam.pvalue.AsList(done))
+            done = work("Sweep", job, publish.sweep, sweeps)
         return pipeline | "CleanUp" >> Once(job, _clean_up, beam.pvalue.AsList(done))
 
 

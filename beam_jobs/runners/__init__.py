@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from functools import cache
 
 import apache_beam as beam
@@ -17,7 +18,7 @@ from shardmill.errors import UsageError
 from shardmill.plan.make import shared_paths
 from shardmill.publishing.workspace import Lease
 from shardmill.scratch.threads import thread_pool
-from shardmill.steps.early.shards import writing_early
+from shardmill.steps.early.shards import early_shards
 from shardmill.steps.job import Job
 
 Build = Callable[[beam.Pipeline, Job], None]
@@ -95,7 +96,7 @@ class Runner:
         if self.is_dry_run and self.name != "dataflow":  # only Dataflow's runner knows the option
             return False
         if self.is_embedded:
-            with writing_early(job), thread_pool(job.context, self.threads):
+            with closing(early_shards(job)), thread_pool(job.context, self.threads):
                 embedded.run(self.options, lambda pipeline: build(pipeline, job), job.context)
             return True
         job.share_plan()

@@ -23,7 +23,7 @@ def run(options: PipelineOptions, build: Callable[[beam.Pipeline], None], contex
     """Whatever mode was asked for: the kernels release the GIL, and other modes open ports."""
     direct, ended = options.view_as(DirectOptions), threading.Event()
     direct.direct_num_workers, direct.direct_running_mode = 1, "in_memory"
-    context.may_repeat_tasks = bool(direct.direct_runner_bundle_repeat)
+    context.is_only_worker, context.may_repeat_tasks = True, bool(direct.direct_runner_bundle_repeat)
     options.view_as(SetupOptions).save_main_session = False
 
     def run_pipeline() -> None:

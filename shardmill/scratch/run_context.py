@@ -27,6 +27,7 @@ class RunContext:
         self.loaded: dict[Hashable, Any] = {}
         self._loading = threading.RLock()
         self.is_in_launcher = False
+        self.is_only_worker = False  # of the pipeline, and in the launcher
         self.may_repeat_tasks = True
         self.failure: BaseException | None = None
         self.on_progress: Callable[[str, int, int], None] = lambda stage, rows, size: None

@@ -24,10 +24,10 @@ _MOST_SPLITS = 8
 
 
 class EarlyShards:
-    """It does nothing outside `writing_early`, nor until it has begun."""
+    """It does nothing until it has begun, nor in a run that does not allow it."""
 
     def __init__(self, job: Job) -> None:
-        self.is_allowed, self.waiting = False, WaitingBlocks(job.scratch)
+        self.waiting = WaitingBlocks(job.scratch)
         self._job, self._lock, self._in_turn = job, threading.Lock(), InTurn(())
         self._queues: dict[str, SimpleQueue[Block | None]] = {}  # of the splits that are being written
         self._writers: list[threading.Thread] = []
@@ -36,7 +36,7 @@ class EarlyShards:
     def begin(self, tasks: Iterable[Hashable], forecast: Callable[[], Forecast] = dict) -> None:
         """`tasks` are in the order of their blocks."""
         job = self._job
-        if not (self.is_allowed and _is_possible(job)):
+        if not _is_possible(job):
             return
         self._in_turn, by_split = InTurn(tasks), forecast()
         self.waiting = WaitingBlocks(job.scratch, job.resolved.splits, job.context.threads)
@@ -53,7 +53,7 @@ class EarlyShards:
                 if block.split in self._queues:
                     self._queues[block.split].put(block)
 
-    def end(self) -> None:
+    def close(self) -> None:
         """Once no task is at work. Every block is then on the disk."""
         with self._lock:
             queues, self._queues = self._queues, {}
@@ -107,20 +107,11 @@ def early_shards(job: Job) -> EarlyShards:
     return job.once(EarlyShards)
 
 
-@contextmanager
-def writing_early(job: Job) -> Iterator[None]:
-    """Around a run whose tasks are all in this process."""
-    early_shards(job).is_allowed = True
-    try:
-        yield
-    finally:
-        early_shards(job).end()
-
-
 def _is_possible(job: Job) -> bool:
     spec = job.plan.spec
     return (
-        job.work == job.scratch
+        job.context.is_only_worker
+        and job.work == job.scratch
         and not storage.is_remote(job.work)
         and not (job.context.may_repeat_tasks or job.reached)
         and spec.output.shuffle is None
