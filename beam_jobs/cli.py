@@ -8,7 +8,6 @@ import ctypes
 import gc
 import importlib
 import os
-import resource
 import signal
 import sys
 from collections.abc import Sequence
@@ -94,11 +93,9 @@ def run(argv: Sequence[str] | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, terminate)
     _keep_freed_memory()
     gc.set_threshold(1_000_000)  # at the default, the collector takes a fifth of the time of imports and of planning
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # NumPy would start a thread for each core, and nothing uses them
-    if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own reserves 1 GB of address space
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, to no use
+    # Arrow's own allocator would keep freed buffers apart from NumPy's, and reserves 1 GB of address space.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     argv = sys.argv[1:] if argv is None else argv
     if not any(word.startswith("--runner") for word in argv):
         leave_out_connectors()

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import cython
 import numpy as np
-from cython.cimports.shardmill.kernels.inline.compiler import prefetch
+from cython.cimports.shardmill.kernels.inline.compiler import prefetch, swap_if
 
 from shardmill.kernels.strings import Spans, Strings
 
 if not cython.compiled:
     from shardmill.kernels.inline.hashes import fingerprint64
     from shardmill.kernels.inline.keys import Key, Slot, hash_of, is_long, key_of, size_of
-    from shardmill.kernels.inline.memory import load32, load64, store32, store64
-    from shardmill.kernels.inline.slots import HashTable, insert, like_place, probe, put_token, reserve
+    from shardmill.kernels.inline.memory import copy_bytes, load32, load64, store32, store64
+    from shardmill.kernels.inline.slots import HashTable, holds, insert, like_place, probe, put_token, reserve
     from shardmill.kernels.inline.types import (
         Bytes,
         Int64s,
@@ -42,7 +42,7 @@ class Contents(NamedTuple):
 @cython.final
 @cython.cclass
 class TokenTable(HashTable):
-    """Maps (group, token) to an integer. Threads may share it for `find` alone."""
+    """Maps (group, token) to an integer. Threads may share it for `find` alone, or for `fill` alone."""
 
     def __len__(self) -> int:
         return self.count
@@ -116,6 +116,34 @@ class TokenTable(HashTable):
                 for index in range(batch.size):
                     self.slots[batch.numbers[index]].value = first_id + first + index
 
+    @classmethod
+    def to_fill(cls, count: i64, size: i64) -> "TokenTable":
+        """For so many tokens of group 0, from a text of so many bytes."""
+        table: TokenTable = cls(count)
+        table.count, table.arena, table.arena_used = count, np.empty(size, np.uint8), size
+        return table
+
+    def fill(self, tokens: Spans, first_id: i64, first_byte: i64) -> None:
+        """As `assign`, for a stretch of that text's tokens. Each has its own slot, whichever thread is first."""
+        data: Bytes = tokens.data
+        bounds: Int64s = tokens.bounds.ravel()
+        batch = cython.declare(_Batch)
+        first: i64
+        index: i64
+        with cython.nogil:
+            for first in range(0, len(bounds) // 2, 256):
+                batch.size = min(_BATCH, len(bounds) // 2 - first)
+                _hash_batch(cython.address(batch), self, 0, data, bounds, 2, first)
+                for index in range(batch.size):
+                    key: Key = batch.keys[index]
+                    start: i64 = bounds[2 * (first + index)]
+                    number: u32 = first_id + first + index + 1
+                    if is_long(key):
+                        key.tail = first_byte
+                        first_byte = copy_bytes(self.arena, first_byte, data, start, size_of(key))
+                    self.slots[number].key, self.slots[number].value = key, number - 1
+                    _claim(self, key, batch.hashes[index], data, start, number)
+
     def number(self, tokens: Strings | Spans) -> np.ndarray:
         """Each token's place in `contents`, to which new ones are added."""
         places: MutableInt64s = np.empty(len(tokens), np.int64)
@@ -174,6 +202,22 @@ class TokenTable(HashTable):
                     store64(out, at + 4, slot.value)
                 offsets[done + 1] = put_token(out, at + header, slot.key, self.arena)
         return Contents(hashes.base, groups.base, values.base, Strings(offsets.base, out.base[: offsets[self.count]]))
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def _claim(table: HashTable, key: Key, hashed: u32, data: Bytes, start: i64, number: u32) -> cython.void:
+    """Puts a slot in the index, where other threads do the same. Of equal tokens, the last stays."""
+    word: u32 = hashed & ~table.mask | number
+    place: u32 = hashed & table.mask
+    expected: u32 = 0
+    while True:
+        held: u32 = swap_if(cython.address(table.index[place]), expected, word)
+        is_equal: cython.bint = held != 0 and held ^ hashed <= table.mask and holds(table, held, key, data, start)
+        if held == expected or (is_equal and held > word):
+            return
+        place, expected = (place if is_equal else place + 1 & table.mask), held * is_equal
 
 
 @cython.cfunc

@@ -46,8 +46,12 @@ def map_ahead(context: RunContext, at_once: int, function: Callable[[Any], Any],
     begun: deque[tuple[Future[Any], Any]] = deque()
 
     def first_result() -> Any:
-        future, item = begun.popleft()
-        return function(item) if future.cancel() else future.result()  # never waits for a thread to come free
+        """This thread never waits while there is an item that no other has begun."""
+        for place in range(len(begun)):
+            future, item = begun[place]
+            if not begun[0][0].done() and future.cancel():
+                begun[place] = _done_here(function, item), None
+        return begun.popleft()[0].result()
 
     try:
         for item in items:
@@ -60,6 +64,16 @@ def map_ahead(context: RunContext, at_once: int, function: Callable[[Any], Any],
     finally:
         for future, _ in begun:
             future.cancel()
+
+
+def _done_here(function: Callable[[Any], Any], item: Any) -> Future[Any]:
+    """An error waits for its turn too."""
+    future = Future[Any]()
+    try:
+        future.set_result(function(item))
+    except Exception as error:
+        future.set_exception(error)
+    return future
 
 
 class Tasks:

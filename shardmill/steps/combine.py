@@ -1,7 +1,7 @@
 """Combine: merges the tokens' counts one partition at a time, ranks them, and saves what was fitted."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -129,7 +129,11 @@ def _ranked(job: Job, name: str, options: VocabularyOptions, counts: pa.Table | 
         return pa.chunked_array([], pa.large_binary())
     counts = counts.combine_chunks()
     _release_if_large(counts.nbytes)
-    return vocabulary.ranked(counts, partial(map_ahead, job.context, job.context.threads))
+    return vocabulary.ranked(counts, _shared(job))
+
+
+def _shared(job: Job) -> Callable[..., Iterator[Any]]:
+    return partial(map_ahead, job.context, job.context.threads)
 
 
 def _release_if_large(size: int) -> None:
@@ -141,7 +145,7 @@ def _release_if_large(size: int) -> None:
 def _text(job: Job, name: str, options: VocabularyOptions, tokens: pa.ChunkedArray) -> tuple[bytes, list[str]]:
     plan, notices = job.plan, list[str]()
     if (start := plan.baseline.vocabulary(name)) is not None:
-        return vocabulary.extended(start, tokens, options) if len(tokens) else start, notices
+        return vocabulary.extended(start, tokens, options, _shared(job)) if len(tokens) else start, notices
     leading = vocabulary.leading_tokens(options)
     if options.file is not None:
         given = plan.given_tokens[options.file]
@@ -151,7 +155,7 @@ def _text(job: Job, name: str, options: VocabularyOptions, tokens: pa.ChunkedArr
                 f"The vocabulary {quoted(name)} starts with {quoted(', '.join(leading))}, as its options ask, so its "
                 f"ids differ from the line numbers of {options.file}."
             )
-    return vocabulary.extended(vocabulary.as_text(leading), tokens, options), notices
+    return vocabulary.extended(vocabulary.as_text(leading), tokens, options, _shared(job)), notices
 
 
 def conclude(job: Job, ranked: Iterable[Ranked], statistics: analyze.Statistics) -> None:

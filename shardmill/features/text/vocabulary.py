@@ -71,7 +71,9 @@ def leading_tokens(options: VocabularyOptions) -> list[str]:
     return [*reserved, *islice(names, options.oov_buckets * options.grow)]
 
 
-def extended(text: bytes, tokens: pa.ChunkedArray, options: VocabularyOptions) -> bytes:
+def extended(
+    text: bytes, tokens: pa.ChunkedArray, options: VocabularyOptions, mapped: Callable[..., Iterable[Any]] = map
+) -> bytes:
     """The file `text` with those of the tokens added that it lacks, as far as `max_size` allows."""
     lines = lines_of(text).packed().to_arrow()
     tokens = _as_lines(tokens)
@@ -80,7 +82,7 @@ def extended(text: bytes, tokens: pa.ChunkedArray, options: VocabularyOptions) -
         tokens = tokens[: max(0, options.max_size + len(leading_tokens(options)) - len(lines))]
     if options.order == "name" and (options.file is None or len(lines) > len(leading_tokens(options))):
         tokens = tokens.sort()  # after `max_size` has chosen them by count
-    ended = (pc.binary_join_element_wise(chunk, _NOTHING, _NEWLINE) for chunk in tokens.chunks)
+    ended = mapped(lambda chunk: pc.binary_join_element_wise(chunk, _NOTHING, _NEWLINE), tokens.chunks)
     return b"".join([text, *(Strings.from_arrow(chunk).joined.data for chunk in ended)])
 
 
@@ -118,8 +120,7 @@ def describe(path: str, text: bytes, options: VocabularyOptions) -> Entry:
 
 
 def _count_lines(text: bytes) -> int:
-    """Several times as quick as `bytes.count`."""
-    return sum(int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n"))) for piece in pieces_of(text))
+    return sum(lines for _, _, lines in pieces_of(text))
 
 
 def lines_of(text: bytes) -> Spans:
@@ -128,12 +129,12 @@ def lines_of(text: bytes) -> Spans:
     return Spans(np.column_stack([np.append(0, ends + 1)[:-1], ends]), data)
 
 
-def pieces_of(text: bytes) -> Iterator[bytes]:
-    """Whole lines, few enough to be worked on in the processor's cache."""
+def pieces_of(text: bytes) -> Iterator[tuple[int, int, int]]:
+    """The start, the stop and the count of some whole lines, few enough to be worked on in the processor's cache."""
     start = 0
     while start < len(text):
         stop = text.find(b"\n", start + _PIECE) + 1 or len(text)
-        yield text[start:stop]
+        yield start, stop, int(np.count_nonzero(np.frombuffer(text, np.uint8, stop - start, start) == ord("\n")))
         start = stop
 
 

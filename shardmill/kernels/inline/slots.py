@@ -53,13 +53,19 @@ def like_place(table: HashTable, hashed: u32, place: u32) -> u32:
 def probe(table: HashTable, key: Key, hashed: u32, data: Bytes, start: i64) -> u32:
     """The place in the index of the token at `start`, or the empty one where it belongs."""
     place: u32 = like_place(table, hashed, hashed)
-    while table.index[place]:
-        held: Key = table.slots[table.index[place] & table.mask].key
-        is_like: cython.bint = held.head == key.head and held.tag == key.tag
-        if is_like and (_is_in_arena(table, held, data, start) if is_long(key) else held.tail == key.tail):
-            break
+    while table.index[place] and not holds(table, table.index[place], key, data, start):
         place = like_place(table, hashed, place + 1)
     return place
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def holds(table: HashTable, word: u32, key: Key, data: Bytes, start: i64) -> cython.bint:
+    """Whether this word of the index leads to the token at `start`."""
+    held: Key = table.slots[word & table.mask].key
+    is_like: cython.bint = held.head == key.head and held.tag == key.tag
+    return is_like and (_is_in_arena(table, held, data, start) if is_long(key) else held.tail == key.tail)
 
 
 @cython.cfunc

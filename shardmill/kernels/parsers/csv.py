@@ -39,6 +39,7 @@ globals().update(LIKE_HEADER=LIKE_HEADER, HOLDS_ROWS=HOLDS_ROWS, ODD_ESCAPE=ODD_
 globals().update(BETWEEN_ROWS=BETWEEN_ROWS, IN_QUOTES=IN_QUOTES, IN_CELL=IN_CELL)
 
 _NO_NAMES = bytes(256 * 8)
+_SAMPLE_BYTES = 4096
 _STRIP_ROWS = cython.declare(cython.const[i32], 64)  # their text and their cells stay in the cache
 
 
@@ -396,7 +397,12 @@ def _is_escaped_line(tokens: Tokenizer, counts_null: cython.bint, counts_others:
 
 def lines_of_names(data: bytes, names: tuple[str, ...], ignored: str) -> Iterator[tuple[int, int]]:
     """The bounds of each line that is these names in any order and case, and `ignored` marks. A few others pass too."""
-    lines: _LineFinder = _LineFinder(data, *_weights(names, ignored))
+    weights, firsts, total = _weights(names, ignored)
+    # Only lines with the rarest of the names' letters are looked at, and most tables lack one of those.
+    counts = np.bincount(np.frombuffer(data[:_SAMPLE_BYTES].lower(), np.uint8), minlength=256)
+    letters = bytes(np.flatnonzero(weights > 0).tolist()).lower()
+    rarest = bytes([min(letters, key=counts.__getitem__)]) if letters else b""
+    lines: _LineFinder = _LineFinder(data, weights, firsts, total, rarest + rarest.upper())
     while True:
         with cython.nogil:
             is_found: cython.bint = lines.find_next()
@@ -419,7 +425,7 @@ def _weights(names: tuple[str, ...], ignored: str) -> tuple[np.ndarray, np.ndarr
 @cython.final
 @cython.cclass
 class _LineFinder:
-    """Finds the lines whose bytes' weights add up to `total`.
+    """Finds the lines whose bytes' weights add up to `total`, among those with either of two `letters`, if given.
 
     A byte of negative weight rules a line out, and so does a first byte of any weight that is not among `firsts`.
     """
@@ -432,24 +438,37 @@ class _LineFinder:
     stop: i64
     next_lf: i64
     next_cr: i64
+    letters: Bytes
+    next_lower: i64
+    next_upper: i64
 
-    def __init__(self, data: bytes, weights: np.ndarray, firsts: np.ndarray, total: int) -> None:
-        self.data, self.weights, self.firsts, self.total = data, weights, firsts, total
-        self.stop = self.next_lf = self.next_cr = -1
+    def __init__(self, data: bytes, weights: np.ndarray, firsts: np.ndarray, total: int, letters: bytes) -> None:
+        self.data, self.weights, self.firsts, self.total, self.letters = data, weights, firsts, total, letters
+        self.stop = self.next_lf = self.next_cr = self.next_lower = self.next_upper = -1
 
     @cython.cfunc
     @cython.nogil
     def find_next(self) -> cython.bint:
         while self.stop + 1 < len(self.data):
             self.start = self.stop + 1
-            if self.next_lf < self.start:
-                self.next_lf = find_byte(self.data, self.start, len(self.data), ord("\n"))
-            if self.next_cr < self.start:
-                self.next_cr = find_byte(self.data, self.start, len(self.data), ord("\r"))
+            if len(self.letters):
+                self.next_lower = self._next(self.next_lower, self.letters[0])
+                self.next_upper = self._next(self.next_upper, self.letters[1])
+                self.start = min(self.next_lower, self.next_upper)
+                while self.start > self.stop + 1 and not is_line_end(self.data[self.start - 1]):
+                    self.start -= 1
+            self.next_lf, self.next_cr = self._next(self.next_lf, ord("\n")), self._next(self.next_cr, ord("\r"))
             self.stop = min(self.next_lf, self.next_cr)
             if self._weight(self.start, self.stop) == self.total:
                 return True
         return False
+
+    @cython.cfunc
+    @cython.inline
+    @cython.nogil
+    def _next(self, found: i64, byte: u8) -> i64:
+        """Its first place from `start` on, which may be where it was last found."""
+        return found if found >= self.start else find_byte(self.data, self.start, len(self.data), byte)
 
     @cython.cfunc
     @cython.inline

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import cython
 import numpy as np
 from cython.cimports.libc.float import LDBL_MANT_DIG
-from cython.cimports.libc.math import INFINITY, NAN, isinf
+from cython.cimports.libc.math import INFINITY, NAN, isinf, isnan
 from cython.cimports.libc.stdint import INT64_MAX
 from cython.cimports.libc.stdio import snprintf
 from cython.cimports.libc.stdlib import strtod
-from cython.cimports.shardmill.kernels.inline.compiler import trailing_zeros
+from cython.cimports.shardmill.kernels.inline.compiler import trailing_zeros, u128
 
 from shardmill.kernels.parsers.symbols import without_symbol
 from shardmill.kernels.strings import Strings
@@ -158,10 +158,14 @@ def _parse_floats(
     with cython.nogil:
         row: i64 = _read_short_floats(number.data, offsets, 0, places, values, status)
         while row < values.shape[0]:
-            status[row] = number.read(offsets[row], offsets[row + 1])
-            values[row] = number.to_double(cython.floating is cython.float) if status[row] == OK else NAN
-            if isinf(values[row]) and not number.is_infinite:
-                status[row] = OUT_OF_RANGE
+            plain: cython.double = _of_two_pointed_words(number.data, offsets[row], offsets[row + 1], number.decimal)
+            if not isnan(plain):
+                values[row], status[row] = plain, OK
+            else:
+                status[row] = number.read(offsets[row], offsets[row + 1])
+                values[row] = number.to_double(cython.floating is cython.float) if status[row] == OK else NAN
+                if isinf(values[row]) and not number.is_infinite:
+                    status[row] = OUT_OF_RANGE
             row += 1
             if row < values.shape[0] and offsets[row + 1] - offsets[row] <= 8:  # long ones come together
                 row = _read_short_floats(number.data, offsets, row, places, values, status)
@@ -234,6 +238,30 @@ def _of_two_words(data: Bytes, start: i64, stop: i64) -> i64:
     high: u64 = (load64(data, stop - 16) ^ _ZEROS) & _LAST_BYTES[stop - start - 8]
     low: u64 = load64(data, stop - 8) ^ _ZEROS
     return -1 if _non_digits(high) | _non_digits(low) else _value_of(high) * 100_000_000 + _value_of(low)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+def _of_two_pointed_words(data: Bytes, start: i64, stop: i64, mark: cython.int) -> cython.double:
+    """Perhaps a minus, and 8 to 16 bytes of digits with one decimal mark, as a float32 is written. Else NaN."""
+    if stop < 16 or not 8 < stop - start <= 17:
+        return NAN
+    is_negative: i64 = data[start] == ord("-")
+    size: i64 = stop - start - is_negative
+    high: u64 = (load64(data, stop - 16) ^ _ZEROS) & _LAST_BYTES[min(size - 8, 8)]
+    low: u64 = load64(data, stop - 8) ^ _ZEROS
+    others: u128 = cython.cast(u128, _non_digits(low)) << 64 | _non_digits(high)
+    if size > 16 or not others or others & others - 1:
+        return NAN
+    is_low: u64 = _non_digits(high) == 0
+    place: i64 = 8 * is_low + (trailing_zeros(_non_digits(high) | _non_digits(low)) >> 3)
+    if data[stop - 16 + place] != mark:
+        return NAN
+    both: u128 = cython.cast(u128, low) << 64 | high
+    both = (both & (others >> 7) - 1) << 8 | both & -(others << 1)
+    whole: i64 = _value_of(cython.cast(u64, both)) * 100_000_000 + _value_of(cython.cast(u64, both >> 64))
+    return whole / _TENS[15 - place] * (1 - 2 * is_negative)
 
 
 @cache

@@ -46,12 +46,13 @@ def _as_text(value: Any) -> str:
 def _digests(sources: Sequence[Source]) -> list[str]:
     """The text of very many files would be far larger than the processor's cache."""
     parts = (sources[start : start + _SOURCES_AT_ONCE] for start in range(0, len(sources), _SOURCES_AT_ONCE))
-    return [hashlib.sha256(_as_text(list(map(_of_source, part))).encode()).hexdigest() for part in parts]
+    return [hashlib.sha256(_as_text(_fields(part)).encode()).hexdigest() for part in parts]
 
 
-def _of_source(source: Source) -> tuple[Any, ...]:
-    """A table that was staged is a new file each time, and has a checksum."""
-    return source.shown, source.size, not source.alias and source.stamp, *source[3:8]
+def _fields(sources: Sequence[Source]) -> list[tuple[Any, ...]]:
+    """Field by field, up to the layouts. A table that was staged is a new file each time, and has a checksum."""
+    lasting = [each._replace(path=each.alias, stamp=0) if each.alias else each for each in sources]
+    return list(zip(*lasting, strict=True))[: Source._fields.index("layout")]
 
 
 def _plain(value: Any) -> Any:

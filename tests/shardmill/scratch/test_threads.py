@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from shardmill.scratch.run_context import RunContext
-from shardmill.scratch.threads import Tasks, thread_pool
+from shardmill.scratch.threads import Tasks, map_ahead, thread_pool
 
 
 def run(tasks, threads):
@@ -33,6 +33,32 @@ def test_every_item_comes_back_and_no_more_are_held_than_there_are_threads(threa
 def test_tasks_run_side_by_side():
     barrier = threading.Barrier(4, timeout=60)
     assert sorted(run([lambda: [barrier.wait()]] * 4, 4)) == [0, 1, 2, 3]
+
+
+def test_a_task_that_maps_works_beside_the_only_other_thread():
+    barrier, context = threading.Barrier(2, timeout=60), RunContext()
+    with thread_pool(context, 1):
+        begun = threading.Event()
+
+        def items():
+            yield 0
+            begun.wait(60)
+            yield 1
+
+        def meet(item):
+            begun.set()
+            barrier.wait()
+            return item
+
+        assert list(map_ahead(context, 2, meet, items())) == [0, 1]
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_mapping_gives_the_results_in_order_up_to_the_first_error(threads):
+    context, found = RunContext(), []
+    with thread_pool(context, threads), pytest.raises(KeyError, match="70"):
+        found.extend(map_ahead(context, threads + 1, dict.fromkeys(range(70), 1).__getitem__, range(99)))
+    assert found == [1] * 70
 
 
 def test_a_tasks_error_reaches_the_caller():

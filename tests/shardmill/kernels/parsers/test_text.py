@@ -186,3 +186,21 @@ def test_a_scan_from_any_line_finds_the_next_row_that_python_does(seed):
         next_row = min(line for line in row_lines if line > index)
         assert before.lines + after.lines_before_first_row + 1 == next_row
         assert after.first_row == sum(map(len, lines[index : next_row - 1]))
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_floats_of_two_words_are_pythons(mark):
+    chance, cells = random.Random(0), []
+    for _ in range(20_000):
+        digits = "".join(chance.choices("0123456789", k=chance.randint(6, 17)))
+        for other in chance.choices([mark] * 9 + [*"-e x:/é"], k=chance.choice([0, 1, 1, 1, 1, 2])):
+            digits = digits[: (place := chance.randint(0, len(digits)))] + other + digits[place:]
+        cells.append(chance.choice(["", "-"]) + digits)
+    values, status = parse_numbers(Strings.of(cells), "float64", Style(mark))
+    for cell, value, own in zip(cells, values.tolist(), status.tolist(), strict=True):
+        try:
+            expected = float(cell.replace(mark, "."))
+        except ValueError:
+            assert own, cell
+        else:
+            assert repr(value) == repr(expected), cell
