@@ -12,7 +12,7 @@ from shardmill.steps.operating import cache
 from shardmill.steps.resuming.reused import reused
 
 from .provenance import Provenance, mark, provenance_of
-from .steps import Once, after, work
+from .steps import Once, waits_for, work
 
 
 def _chunk_numbers(job: Job) -> range:
@@ -21,6 +21,10 @@ def _chunk_numbers(job: Job) -> range:
 
 def _reused_chunks(job: Job) -> Any:
     return reused(job).chunks
+
+
+def _listed(job: Job, chunks: Any, *_: object) -> Any:
+    return chunks
 
 
 class ScanChunks(beam.PTransform):
@@ -53,9 +57,12 @@ class ReadRows(beam.PTransform):
 
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
-        provenance = provenance_of(chunks)
+        tasks, provenance = chunks, provenance_of(chunks)
+        if self._after is not None:
+            # As a side input. FnApiRunner stalls at a Flatten after a stage whose main input a later one reads too.
+            tasks = chunks.pipeline | "Wait" >> Once(self._job, _listed, *waits_for(chunks), *waits_for(self._after))
         reader = self._read_cached if provenance.is_cached else read.read
-        rows = work("Read", self._job, partial(reader, stage=self._stage), after(chunks, self._after), Rows)
+        rows = work("Read", self._job, partial(reader, stage=self._stage), tasks, Rows)
         return mark(rows, Provenance((rows,), is_shaped=provenance.is_shaped))
 
 

@@ -60,7 +60,7 @@ def deflate_examples(frames: Any) -> np.ndarray:
     matches: MutableUInt64s = np.empty(len(frames) // _SHORTEST_MATCH + 1, np.uint64)
     with cython.nogil:
         size: i64 = _put_blocks(data, matches, out)
-    return deflated[:size]
+    return deflated[:size].copy()  # which may wait for long, and should not hold the spare room
 
 
 @cython.cfunc

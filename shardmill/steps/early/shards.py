@@ -1,5 +1,6 @@
 """The threads that write a run's shards early."""
 
+import math
 import threading
 import uuid
 from collections import Counter
@@ -21,6 +22,7 @@ from shardmill.steps.sharding import Part, ShardContents
 from shardmill.steps.shuffle import Block
 
 _MOST_SPLITS = 8
+REPEATED_BYTES, _ONCE_FOR_A_REPEAT = 32 << 20, 8  # so many may be written twice, and one more for so many written once
 
 
 class EarlyShards:
@@ -30,6 +32,7 @@ class EarlyShards:
         self.waiting = WaitingBlocks(job.scratch)
         self._job, self._lock, self._in_turn = job, threading.Lock(), InTurn(())
         self._queues: dict[str, SimpleQueue[Block | None]] = {}  # of the splits that are being written
+        self._may_repeat: float = REPEATED_BYTES
         self._writers: list[threading.Thread] = []
         self._shards: dict[Hashable, write.Joined] = {}
 
@@ -67,16 +70,25 @@ class EarlyShards:
 
     def _write(self, split: str, shards: Iterator[Iterator[Part]]) -> None:
         with self._stopping_the_run():
-            for parts in shards:
+            for parts in map(self._while_worthwhile, shards):
                 if (first := next(parts, None)) is None:
                     break
                 self._write_shard(chain([first], parts))
-                if self.waiting.has_overflowed and split not in self._queues:
-                    break  # all is encoded and this thread may be far behind, so Write's threads share what is left
         with self._lock:
             self._queues.pop(split, None)
         with self._stopping_the_run():
             self.waiting.close(split)
+
+    def _while_worthwhile(self, parts: Iterator[Part]) -> Iterator[Part]:
+        """A block that is in scratch already is written twice. A wrong guess would make that three times."""
+        for part in parts:
+            is_once = part.is_whole and self.waiting.data_of(part.block) is not None
+            with self._lock:
+                self._may_repeat += part.block.size // _ONCE_FOR_A_REPEAT if is_once else -part.block.size
+                if self._may_repeat < 0:
+                    self._may_repeat = -math.inf
+                    return
+            yield part
 
     def _write_shard(self, parts: Iterator[Part]) -> None:
         job, taken, starts = self._job, list[Part](), list[BlockStart]()

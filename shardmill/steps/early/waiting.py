@@ -17,7 +17,6 @@ class WaitingBlocks:
     def __init__(self, scratch: str, splits: Iterable[str] = (), threads: int = 0) -> None:
         self._scratch, self._lock = scratch, threading.Lock()
         self._splits, self._room = set(splits), BYTES_FOR_A_THREAD * threads
-        self.has_overflowed = False
         self._held: dict[str, tuple[str, Any]] = {}  # by path: the split and the bytes
         self._moved: dict[str, str] = {}  # by path: the stretch of a shard
         self._put_off: list[tuple[list[Any], Callable[[list[Any]], None]]] = []
@@ -28,7 +27,6 @@ class WaitingBlocks:
             if split in self._splits and len(data) <= self._room:
                 self._held[path], self._room = (split, data), self._room - len(data)
                 return path
-            self.has_overflowed |= split in self._splits
         return files.put_at(path, data)
 
     def data_of(self, block: Block) -> Any | None:

@@ -3,6 +3,7 @@
 import errno
 import random
 import threading
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +11,7 @@ import pytest
 
 from beam_jobs.cli import main
 from beam_jobs.convert import convert
-from shardmill.steps import sharding, write
+from shardmill.steps import publish, sharding, write
 from shardmill.steps.early import shards, waiting
 from tests.support.conversions import examples, shard_bytes
 from tests.support.conversions import write as write_file
@@ -83,6 +84,7 @@ def test_a_wrong_guess_or_a_lack_of_room_changes_no_byte(tmp_path, monkeypatch, 
         rows.insert(chance.choice([len(rows), chance.randrange(9, len(rows))]), odd)
     monkeypatch.setattr(sharding, "SHARD_BYTES", chance.choice([9000, 30_000, 10**6]))
     monkeypatch.setattr(waiting, "BYTES_FOR_A_THREAD", chance.choice([0, 3000, 10**6]))
+    monkeypatch.setattr(shards, "REPEATED_BYTES", chance.choice([0, 5000, 10**6]))
     source, spec = write_file(tmp_path / "a.csv", "\n".join(rows) + "\n"), chance.choice([NUMBERS, FITTED])
     options = {"chunk_bytes": 4000, "max_rejects": 1, "shards": chance.choice([None, None, 1, 5])}
     options["split"] = chance.choice([None, "train=0.6,test=0.4"])
@@ -91,6 +93,20 @@ def test_a_wrong_guess_or_a_lack_of_room_changes_no_byte(tmp_path, monkeypatch, 
     convert(source, tmp_path / "late", spec, **options)
     for name in [*shard_bytes(tmp_path / "late"), "manifest.json"]:
         assert (tmp_path / "early" / name).read_bytes() == (tmp_path / "late" / name).read_bytes()
+
+
+def test_a_wrong_guess_takes_little_more_than_twice_the_room(tmp_path, monkeypatch):
+    sizes, real = [], publish.publish
+
+    def measured(job, staged):
+        sizes.append(sum(path.stat().st_size for path in Path(job.work).rglob("*") if path.is_file()))
+        real(job, staged)
+
+    monkeypatch.setattr(publish, "publish", measured)
+    monkeypatch.setattr(shards, "REPEATED_BYTES", 10_000)
+    source = write_file(tmp_path / "a.csv", "\n".join(lines()) + "\n" * 4)
+    convert(source, tmp_path / "out", NUMBERS, chunk_bytes=4000, shards=16, compression="none")
+    assert sizes[0] < 2.3 * sum(map(len, shard_bytes(tmp_path / "out").values()))
 
 
 def test_a_disk_that_fails_under_a_writer_fails_the_run_and_leaves_no_thread(tmp_path, monkeypatch, capsys):
