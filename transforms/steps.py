@@ -163,7 +163,7 @@ def dealt(job: Job, tasks: beam.PCollection, label: str) -> beam.PCollection:
     """Among the workers, if there are several. It is a Reshuffle with fewer transforms."""
     if job.context.is_only_worker:
         return tasks
-    keyed = tasks | f"{label}Keys" >> beam.Map(_with_own_key)
+    keyed = tasks | f"{label}AsTasks" >> beam.Map(_with_own_key)
     return keyed | f"{label}Deal" >> beam.GroupByKey() | f"{label}Tasks" >> beam.FlatMap(_tasks_in)
 
 
