@@ -45,7 +45,7 @@ class EarlyShards:
         self.waiting = WaitingBlocks(job.scratch, job.resolved.splits, job.context.threads)
         for split in job.resolved.splits:
             self._queues[split] = queue = SimpleQueue[Block | None]()
-            shards = guess.shards(job, iter(queue.get, None), by_split.get(split, Counter()))
+            shards = guess.shards(job, iter(queue.get, None), by_split.get(split, Counter()), self._in_turn)
             writer = threading.Thread(target=self._write, name="shardmill-early", args=(split, shards), daemon=True)
             writer.start()
             self._writers.append(writer)

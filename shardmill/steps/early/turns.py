@@ -16,7 +16,12 @@ class Turn(NamedTuple):
 class InTurn:
     def __init__(self, tasks: Iterable[Hashable]) -> None:
         self._tasks, self._batch = deque(tasks), 0
+        self._count = len(self._tasks)
         self._ahead: dict[tuple[Hashable, int], tuple[Turn, list[Block]]] = {}
+
+    def share_begun(self) -> float:
+        """Of the tasks: those whose turn has come."""
+        return min(self._count - len(self._tasks) + 1, self._count) / self._count
 
     def add(self, turn: Turn, blocks: list[Block]) -> Iterator[Block]:
         """Takes all the blocks of a turn, and gives those that no earlier turn holds back."""

@@ -12,7 +12,7 @@ import pytest
 from beam_jobs.cli import main
 from beam_jobs.convert import convert
 from shardmill.steps import publish, sharding, write
-from shardmill.steps.early import shards, waiting
+from shardmill.steps.early import shards, turns, waiting
 from tests.support.conversions import examples, shard_bytes
 from tests.support.conversions import write as write_file
 from tests.support.resuming import before_writing, case
@@ -73,6 +73,15 @@ def test_shards_of_the_default_size_are_foretold_too(tmp_path, late, monkeypatch
     convert(as_csv(tmp_path), tmp_path / "out", NUMBERS, chunk_bytes=4000, compression="none")
     assert len(shard_bytes(tmp_path / "out")) > 3 and not late
     assert [each["id"][0] for each in examples(tmp_path / "out")] == list(range(ROWS))
+
+
+def test_with_no_forecast_a_large_split_is_soon_left_to_the_end(tmp_path, late, monkeypatch):
+    monkeypatch.setattr(sharding, "SHARD_BYTES", 40_000)
+    moved = []
+    monkeypatch.setattr(waiting.WaitingBlocks, "move", lambda *given: moved.append(given))
+    monkeypatch.setattr(turns.InTurn, "share_begun", lambda _: 0.1)  # whatever the encoding threads' lead
+    convert(as_csv(tmp_path), tmp_path / "out", NUMBERS | {"where": "id > 0"}, chunk_bytes=4000, compression="none")
+    assert len(late) == len(shard_bytes(tmp_path / "out")) > 3 and not moved
 
 
 @pytest.mark.parametrize("seed", range(12))
