@@ -12,7 +12,7 @@ from shardmill.steps.operating import cache
 from shardmill.steps.resuming.reused import reused
 
 from .provenance import Provenance, mark, provenance_of
-from .steps import Once, waits_for, work
+from .steps import Once, deal, dealt, each, work
 
 
 def _chunk_numbers(job: Job) -> range:
@@ -57,12 +57,11 @@ class ReadRows(beam.PTransform):
 
     def expand(self, start: Any) -> beam.PCollection:
         chunks = start if isinstance(start, beam.PCollection) else start | ScanChunks(self._job)
-        tasks, provenance = chunks, provenance_of(chunks)
-        if self._after is not None:
-            # As a side input. FnApiRunner stalls at a Flatten after a stage whose main input a later one reads too.
-            tasks = chunks.pipeline | "Wait" >> Once(self._job, _listed, *waits_for(chunks), *waits_for(self._after))
+        job, provenance = self._job, provenance_of(chunks)
+        # `deal` takes side inputs. FnApiRunner stalls at a Flatten after a stage whose main input a later one reads.
+        tasks = dealt(job, chunks, "Chunks") if self._after is None else deal("Wait", job, _listed, chunks, self._after)
         reader = self._read_cached if provenance.is_cached else read.read
-        rows = work("Read", self._job, partial(reader, stage=self._stage), tasks, Rows)
+        rows = tasks | "Read" >> each(job, partial(reader, stage=self._stage), Rows)
         return mark(rows, Provenance((rows,), is_shaped=provenance.is_shaped))
 
 

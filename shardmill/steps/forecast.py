@@ -19,7 +19,7 @@ def _counted(job: Job) -> list[tuple[str, int, int]]:
 
 def count(job: Job, rows: Rows, by_split: Mapping[str, np.ndarray], good: np.ndarray) -> None:
     """For the pass that fits, which sees the rows as they will be encoded."""
-    if job.context.is_in_launcher:
+    if job.context.is_only_worker:  # no other run writes a shard early
         chunk = chunk_at(rows.position)
         job.once(_counted).extend((split, chunk, int(np.count_nonzero(own & good))) for split, own in by_split.items())
 
